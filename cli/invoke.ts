@@ -38,7 +38,7 @@ async function invoke(file: string, object: string | undefined, flags: Flags): P
   const [{ loadReconcilers, runNamed }, { createHandler }, { connect }, { createLogger }, { printData }] =
     await Promise.all([
       import("./support/operator.ts"),
-      import("../shared/engine/handler.ts"),
+      import("../shared/engine/run/handler.ts"),
       import("../shared/kube/client.ts"),
       import("../shared/telemetry/log.ts"),
       import("./support/output.ts"),

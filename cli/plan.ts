@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { hasFailed } from "../infra/dev/results.ts";
-import type { RunResult } from "../shared/engine/result.ts";
+import type { RunResult } from "../shared/events/result.ts";
 import { OplessError } from "../shared/kube/errors.ts";
 import {
   type ClusterFlags,
@@ -23,8 +23,8 @@ async function plan(file: string, object: string | undefined, flags: Flags): Pro
     { showPlan },
   ] = await Promise.all([
     import("./support/operator.ts"),
-    import("../shared/engine/handler.ts"),
-    import("../shared/engine/resync.ts"),
+    import("../shared/engine/run/handler.ts"),
+    import("../shared/engine/commands/resync.ts"),
     import("../shared/kube/client.ts"),
     import("../shared/telemetry/log.ts"),
     import("../infra/local/cache.ts"),

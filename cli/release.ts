@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
-import type { Released } from "../shared/engine/release.ts";
+import type { Released } from "../shared/engine/commands/release.ts";
 import { OplessError } from "../shared/kube/errors.ts";
 import {
   type ClusterFlags,
@@ -33,7 +33,7 @@ async function releaseAll(file: string, flags: Flags): Promise<void> {
   const [{ loadReconcilers }, { release }, { connect }, { createLogger }, { withProgress }] =
     await Promise.all([
       import("./support/operator.ts"),
-      import("../shared/engine/release.ts"),
+      import("../shared/engine/commands/release.ts"),
       import("../shared/kube/client.ts"),
       import("../shared/telemetry/log.ts"),
       import("../infra/local/cache.ts"),

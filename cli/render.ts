@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { hasFailed, placeIn, showOutcome } from "../infra/dev/results.ts";
-import type { Rendering } from "../shared/engine/render.ts";
+import type { Rendering } from "../shared/engine/commands/render.ts";
 import { OplessError } from "../shared/kube/errors.ts";
 import { apiVersionOf, describe } from "../shared/kube/object.ts";
 import type { Access } from "../shared/record/declarations.ts";
@@ -43,8 +43,8 @@ async function renderFiles(file: string, flags: Flags): Promise<void> {
     { printData },
   ] = await Promise.all([
     import("../infra/load.ts"),
-    import("../shared/engine/operator.ts"),
-    import("../shared/engine/render.ts"),
+    import("../shared/engine/run/operator.ts"),
+    import("../shared/engine/commands/render.ts"),
     import("./support/manifests.ts"),
     import("../shared/telemetry/log.ts"),
     import("./support/output.ts"),

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { hasFailed, showResult } from "../infra/dev/results.ts";
-import type { RunResult } from "../shared/engine/result.ts";
+import type { RunResult } from "../shared/events/result.ts";
 import { OplessError } from "../shared/kube/errors.ts";
 import {
   type ClusterFlags,
@@ -24,8 +24,8 @@ async function resyncOnce(file: string, flags: Flags): Promise<void> {
     local,
   ] = await Promise.all([
     import("./support/operator.ts"),
-    import("../shared/engine/handler.ts"),
-    import("../shared/engine/resync.ts"),
+    import("../shared/engine/run/handler.ts"),
+    import("../shared/engine/commands/resync.ts"),
     import("../shared/queue/memory.ts"),
     import("../shared/kube/client.ts"),
     import("../shared/telemetry/log.ts"),

@@ -9,7 +9,7 @@ type Flags = ClusterFlags & { output?: "json" | "yaml" | "mermaid" };
 async function why(text: string, flags: Flags): Promise<void> {
   const { kind: word, name } = parseObjectName(text);
   const [{ Explainer }, { connect }, { showMermaid, showTree }] = await Promise.all([
-    import("../shared/engine/explain.ts"),
+    import("../shared/engine/commands/explain.ts"),
     import("../shared/kube/client.ts"),
     import("./support/tree.ts"),
   ]);

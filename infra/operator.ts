@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { logResync } from "../functions/resync/scheduled.ts";
 import type { Reconciler } from "../shared/api/reconciler.ts";
-import { createHandler, type HandlerOptions } from "../shared/engine/handler.ts";
-import { resync, type ResyncOptions } from "../shared/engine/resync.ts";
+import { createHandler, type HandlerOptions } from "../shared/engine/run/handler.ts";
+import { resync, type ResyncOptions } from "../shared/engine/commands/resync.ts";
 import { MemoryQueue } from "../shared/queue/memory.ts";
 import { type Instruments, noInstruments } from "../shared/telemetry/instruments.ts";
 import { startWatcher, type Watcher, type WatcherOptions } from "./watcher/watcher.ts";

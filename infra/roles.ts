@@ -25,7 +25,9 @@ const resyncBudgetMs = 120_000;
 const declarationsOf = ({ reconcilers }: RoleOptions) => reconcilers.map(({ declared }) => declared);
 
 async function handlerOf(options: RoleOptions) {
-  return options.instruments.handler((await import("../shared/engine/handler.ts")).createHandler(options));
+  return options.instruments.handler(
+    (await import("../shared/engine/run/handler.ts")).createHandler(options),
+  );
 }
 
 /** Only a process that holds the operator's code can tell what new code would change. */

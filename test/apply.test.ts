@@ -12,7 +12,7 @@ import {
 } from "opless/kinds";
 import { beforeAll, describe } from "vitest";
 import { installCrds } from "../shared/crd/install.ts";
-import { resync } from "../shared/engine/resync.ts";
+import { resync } from "../shared/engine/commands/resync.ts";
 import { useCluster } from "./support/cluster.ts";
 import { conditionOf, eventually } from "./support/operator.ts";
 import { stagedOn } from "./support/stage.ts";

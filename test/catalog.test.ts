@@ -14,7 +14,7 @@ import { kinds, storageGroup } from "../examples/catalog/kinds.ts";
 import operator from "../examples/catalog/operator.ts";
 import { runChild } from "../infra/local/child.ts";
 import { proxyServer } from "../infra/testing/fault-proxy.ts";
-import { createHandler } from "../shared/engine/handler.ts";
+import { createHandler } from "../shared/engine/run/handler.ts";
 import { toYaml } from "../shared/files/documents.ts";
 import { restrictedKubeconfig } from "./support/account.ts";
 import { useCluster } from "./support/cluster.ts";

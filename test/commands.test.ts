@@ -8,7 +8,7 @@ import { afterAll, beforeAll, describe, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { freePort } from "../infra/local/child.ts";
 import { installCrds } from "../shared/crd/install.ts";
-import { witnessKind } from "../shared/engine/witness.ts";
+import { witnessKind } from "../shared/engine/primary/orphan-marker.ts";
 import { toEvent } from "../shared/events/cloudevent.ts";
 import shop, { Shop } from "./fixtures/shop.ts";
 import { isWrite, useCluster } from "./support/cluster.ts";

@@ -3,7 +3,7 @@ import { kind, z } from "opless";
 import { expect, test } from "vitest";
 import { getCrd, installCrds } from "../shared/crd/install.ts";
 import { migrate } from "../shared/crd/migrate.ts";
-import { resync } from "../shared/engine/resync.ts";
+import { resync } from "../shared/engine/commands/resync.ts";
 import { useCluster } from "./support/cluster.ts";
 import { interruptMigration } from "./support/migration.ts";
 import { manualOperator } from "./support/operator.ts";

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { ConfigMap } from "opless/kinds";
 import { describe, expect, test } from "vitest";
-import { parseClaim } from "../shared/engine/claims.ts";
-import { readLedger, revise } from "../shared/engine/ledger.ts";
+import { parseClaim } from "../shared/engine/externals/claims.ts";
+import { readLedger, revise } from "../shared/engine/patches/ledger.ts";
 import { decodeTrigger, MalformedEvent, toEvent } from "../shared/events/cloudevent.ts";
 import { collectionPath } from "../shared/kube/client.ts";
 import { OplessError } from "../shared/kube/errors.ts";

@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { turnstile } from "../shared/engine/turnstile.ts";
+import { turnstile } from "../shared/engine/cluster/throttle.ts";
 import { ownTurn } from "../shared/kube/turns.ts";
 import { MemoryQueue } from "../shared/queue/memory.ts";
 

@@ -7,7 +7,7 @@ import { ConfigMap, Event, Secret, ServiceAccount } from "opless/kinds";
 import { beforeAll, describe, vi } from "vitest";
 import { startHttp } from "../functions/reconcile/server.ts";
 import { installCrds } from "../shared/crd/install.ts";
-import { createHandler } from "../shared/engine/handler.ts";
+import { createHandler } from "../shared/engine/run/handler.ts";
 import { toEvent } from "../shared/events/cloudevent.ts";
 import { httpSink } from "../shared/events/http-sink.ts";
 import type { Hint } from "../shared/events/trigger.ts";

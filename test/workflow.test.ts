@@ -3,7 +3,7 @@ import { kind, reconciler, TerminalError, z } from "opless";
 import { ConfigMap, Deployment, Event, Secret } from "opless/kinds";
 import { beforeAll, describe } from "vitest";
 import { installCrds } from "../shared/crd/install.ts";
-import { resync } from "../shared/engine/resync.ts";
+import { resync } from "../shared/engine/commands/resync.ts";
 import { useCluster } from "./support/cluster.ts";
 import { conditionOf, eventually } from "./support/operator.ts";
 import { type Stage, stagedOn } from "./support/stage.ts";

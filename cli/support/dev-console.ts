@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
 import { hasFailed, placeIn } from "../../infra/dev/results.ts";
-import type { Change, RunResult } from "../../shared/engine/result.ts";
+import type { Change, RunResult } from "../../shared/events/result.ts";
 import { OplessError } from "../../shared/kube/errors.ts";
 import { refKey } from "../../shared/kube/object.ts";
 import { createLogger } from "../../shared/telemetry/log.ts";

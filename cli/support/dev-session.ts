@@ -4,7 +4,7 @@ import { startLocalCluster } from "../../infra/dev/local-cluster.ts";
 import { Saves } from "../../infra/dev/saves.ts";
 import { simulateWorkloads } from "../../infra/dev/workloads.ts";
 import { importFile, type Loaded, LoadError } from "../../infra/load.ts";
-import type { RunResult } from "../../shared/engine/result.ts";
+import type { RunResult } from "../../shared/events/result.ts";
 import { Namespace } from "../../shared/kinds/index.ts";
 import { connect, type Kube } from "../../shared/kube/client.ts";
 import { servedKinds } from "../../shared/kube/discovery.ts";

@@ -1,8 +1,8 @@
 import { importFile, kindsOf } from "../../infra/load.ts";
 import type { Reconciler } from "../../shared/api/reconciler.ts";
-import { limitedTo, reconcilersOf } from "../../shared/engine/operator.ts";
-import type { Handler, RunResult } from "../../shared/engine/result.ts";
-import { withSpawned } from "../../shared/engine/spawned.ts";
+import { limitedTo, reconcilersOf } from "../../shared/engine/run/operator.ts";
+import type { Handler, RunResult } from "../../shared/events/result.ts";
+import { withSpawned } from "../../shared/engine/run/spawned.ts";
 import type { Trigger } from "../../shared/events/trigger.ts";
 import type { Kube } from "../../shared/kube/client.ts";
 import { OplessError } from "../../shared/kube/errors.ts";

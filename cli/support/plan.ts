@@ -1,6 +1,6 @@
 import { structuredPatch } from "diff";
 import { placeIn, showOutcome } from "../../infra/dev/results.ts";
-import type { Change, RunResult } from "../../shared/engine/result.ts";
+import type { Change, RunResult } from "../../shared/events/result.ts";
 import { toYaml } from "../../shared/files/yaml-writer.ts";
 import { isMap } from "../../shared/kube/json.ts";
 import { refKey } from "../../shared/kube/object.ts";

@@ -1,5 +1,5 @@
 import ms from "ms";
-import type { Explanation, Verdict } from "../../shared/engine/explain.ts";
+import type { Explanation, Verdict } from "../../shared/engine/commands/explain.ts";
 import { type Colors, colorsFor, printable } from "./text.ts";
 
 interface Branch {

@@ -1,6 +1,6 @@
 import type { Reconciler } from "../../shared/api/reconciler.ts";
 import type { CustomKind } from "../../shared/api/kind.ts";
-import { createHandler } from "../../shared/engine/handler.ts";
+import { createHandler } from "../../shared/engine/run/handler.ts";
 import { Kube } from "../../shared/kube/client.ts";
 import { OplessError } from "../../shared/kube/errors.ts";
 import type { Ref } from "../../shared/kube/object.ts";

@@ -1,4 +1,4 @@
-import type { Handler } from "../../shared/engine/result.ts";
+import type { Handler } from "../../shared/events/result.ts";
 import { triggerKey } from "../../shared/events/trigger.ts";
 import type { Kube } from "../../shared/kube/client.ts";
 import { messageOf, OplessError } from "../../shared/kube/errors.ts";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Handler } from "../../shared/engine/result.ts";
+import type { Handler } from "../../shared/events/result.ts";
 import type { Trigger } from "../../shared/events/trigger.ts";
 import { messageOf, OplessError } from "../../shared/kube/errors.ts";
 import type { QueueMessage, SqsQueue } from "../../shared/queue/sqs.ts";

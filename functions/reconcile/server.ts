@@ -1,6 +1,6 @@
 import { createServer } from "node:http";
 import { getRequestListener } from "@hono/node-server";
-import type { Handler } from "../../shared/engine/result.ts";
+import type { Handler } from "../../shared/events/result.ts";
 import type { Sink } from "../../shared/events/trigger.ts";
 import type { Kube } from "../../shared/kube/client.ts";
 import { MemoryQueue } from "../../shared/queue/memory.ts";

@@ -1,5 +1,5 @@
 import { EventEmitter, once } from "node:events";
-import type { Handler } from "../../shared/engine/result.ts";
+import type { Handler } from "../../shared/events/result.ts";
 import { messageOf } from "../../shared/kube/errors.ts";
 import { pause } from "../../shared/kube/watch.ts";
 import { defaultConcurrency, MemoryQueue } from "../../shared/queue/memory.ts";

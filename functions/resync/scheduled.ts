@@ -1,5 +1,5 @@
 import * as z from "zod/mini";
-import { resync, type ResyncOptions, type ResyncSummary } from "../../shared/engine/resync.ts";
+import { resync, type ResyncOptions, type ResyncSummary } from "../../shared/engine/commands/resync.ts";
 import { acquireLease } from "../../shared/kube/lease.ts";
 import type { Ref } from "../../shared/kube/object.ts";
 import type { Logger } from "../../shared/telemetry/log.ts";

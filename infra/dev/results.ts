@@ -1,6 +1,6 @@
 import { relative } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { RunResult } from "../../shared/engine/result.ts";
+import type { RunResult } from "../../shared/events/result.ts";
 import { refKey } from "../../shared/kube/object.ts";
 
 const ownCode = new RegExp(

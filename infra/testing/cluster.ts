@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Reconciler } from "../../shared/api/reconciler.ts";
 import { kindsOf } from "../../shared/crd/exports.ts";
 import { installCrds } from "../../shared/crd/install.ts";
-import { reconcilersOf } from "../../shared/engine/operator.ts";
+import { reconcilersOf } from "../../shared/engine/run/operator.ts";
 import { Namespace } from "../../shared/kinds/index.ts";
 import { connect } from "../../shared/kube/client.ts";
 import type { Kind } from "../../shared/kube/object.ts";

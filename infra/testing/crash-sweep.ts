@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import { witnessKind } from "../../shared/engine/witness.ts";
+import { witnessKind } from "../../shared/engine/primary/orphan-marker.ts";
 import type { Kube } from "../../shared/kube/client.ts";
 import type { Clusters } from "../../shared/kube/clusters.ts";
 import { messageOf, OplessError } from "../../shared/kube/errors.ts";

@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { Context, Duration } from "../../shared/api/context.ts";
 import { milliseconds, type Reconciler } from "../../shared/api/reconciler.ts";
-import { contentOf, withPaths } from "../../shared/engine/desired.ts";
+import { contentOf, withPaths } from "../../shared/engine/dependents/content.ts";
 import { OplessError } from "../../shared/kube/errors.ts";
 import { isMap, type JsonMap, toJson } from "../../shared/kube/json.ts";
 import { describe, isSecret, type Kind } from "../../shared/kube/object.ts";

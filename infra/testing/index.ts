@@ -1,5 +1,5 @@
-export type { Manifest } from "../../shared/engine/render.ts";
-export type { Change, RunResult } from "../../shared/engine/result.ts";
+export type { Manifest } from "../../shared/engine/commands/render.ts";
+export type { Change, RunResult } from "../../shared/events/result.ts";
 export { type ClusterOptions, startCluster, type TestCluster } from "./cluster.ts";
 export type { Scenario, SweepOptions, SweepReport } from "./crash-sweep.ts";
 export { assertIdempotent } from "./idempotent.ts";

@@ -1,6 +1,6 @@
 import type { Reconciler } from "../../shared/api/reconciler.ts";
-import { reconcilersOf } from "../../shared/engine/operator.ts";
-import { type Manifest, render as dryRun, type Rendering } from "../../shared/engine/render.ts";
+import { reconcilersOf } from "../../shared/engine/run/operator.ts";
+import { type Manifest, render as dryRun, type Rendering } from "../../shared/engine/commands/render.ts";
 import { OplessError } from "../../shared/kube/errors.ts";
 import {
   apiVersionOf,

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Duration } from "../../shared/api/context.ts";
 import { milliseconds, type Reconciler } from "../../shared/api/reconciler.ts";
-import { createHandler } from "../../shared/engine/handler.ts";
-import { limitedTo } from "../../shared/engine/operator.ts";
-import type { Handler, RunResult } from "../../shared/engine/result.ts";
+import { createHandler } from "../../shared/engine/run/handler.ts";
+import { limitedTo } from "../../shared/engine/run/operator.ts";
+import type { Handler, RunResult } from "../../shared/events/result.ts";
 import type { Body, DeleteOptions, Kube } from "../../shared/kube/client.ts";
 import type { Clusters } from "../../shared/kube/clusters.ts";
 import { OplessError } from "../../shared/kube/errors.ts";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { getCrd } from "../crd/install.ts";
-import { release } from "../engine/release.ts";
+import { release } from "../engine/commands/release.ts";
 import { CustomResourceDefinition } from "../kinds/index.ts";
 import { OplessError } from "../kube/errors.ts";
 import { createLogger } from "../telemetry/log.ts";

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import type { HandleOptions } from "../engine/result.ts";
+import type { HandleOptions } from "../events/result.ts";
 import { mergeTriggers, type Sink, type Trigger, triggerKey } from "../events/trigger.ts";
 
 export const defaultConcurrency = 32;

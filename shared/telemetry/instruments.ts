@@ -1,5 +1,5 @@
 import type { TransportOptions } from "../kube/transport.ts";
-import type { Handler } from "../engine/result.ts";
+import type { Handler } from "../events/result.ts";
 import type { Sink } from "../events/trigger.ts";
 
 /** Wraps the two ends of the queue and the API client, to measure or trace them. */

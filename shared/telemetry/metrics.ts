@@ -1,5 +1,5 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { Handler } from "../engine/result.ts";
+import type { Handler } from "../events/result.ts";
 
 /** What a process that watches knows. All are zero in a standby. */
 export interface Gauges {

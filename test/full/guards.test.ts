@@ -10,25 +10,25 @@ const root = fileURLToPath(new URL("../..", import.meta.url));
 const guards = [
   {
     guard: "the uid precondition",
-    file: "shared/engine/prune.ts",
+    file: "shared/engine/inventory/prune.ts",
     change: ["preconditions: { uid, resourceVersion }, ", ""],
     fails: "a delete that is under way misses a stranger that takes the name",
   },
   {
     guard: "the ownership check before a delete",
-    file: "shared/engine/prune.ts",
+    file: "shared/engine/inventory/prune.ts",
     change: [" || !namesOwner(mark, run.owner) || deleterOf(mark, live.metadata) !== run.owner.uid", ""],
     fails: "a stranger under a recorded name is not pruned",
   },
   {
     guard: "the ownership check before a write",
-    file: "shared/engine/ownership.ts",
+    file: "shared/engine/dependents/ownership.ts",
     change: ['if (named) return "ours";', 'return "ours";'],
     fails: "a stranger under a desired name is not written",
   },
   {
     guard: "the intent record",
-    file: "shared/engine/intents.ts",
+    file: "shared/engine/primary/intents.ts",
     change: ["if ((listed && guarded) || run.dry) return undefined;", "return undefined;"],
     fails: "what a crashed run made in another namespace goes with its primary",
   },

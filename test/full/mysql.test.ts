@@ -2,7 +2,7 @@ import { Secret } from "opless/kinds";
 import { afterAll, beforeAll } from "vitest";
 import operator, { MySQLSchema } from "../../examples/mysql/operator.ts";
 import { installCrds } from "../../shared/crd/install.ts";
-import { resync } from "../../shared/engine/resync.ts";
+import { resync } from "../../shared/engine/commands/resync.ts";
 import { restrictedKubeconfig } from "../support/account.ts";
 import { useCluster } from "../support/cluster.ts";
 import { type Mysql, startMysql } from "../support/mysql.ts";

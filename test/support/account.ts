@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Manifest, operatorPermissions, rbacObjects } from "../../infra/deploy/rbac.ts";
 import type { ControlPlane } from "../../infra/local/control-plane.ts";
 import type { Permission } from "../../shared/api/reconciler.ts";
-import { limitedTo, reconcilersOf } from "../../shared/engine/operator.ts";
+import { limitedTo, reconcilersOf } from "../../shared/engine/run/operator.ts";
 import { connect, type Kube } from "../../shared/kube/client.ts";
 import { servedKinds } from "../../shared/kube/discovery.ts";
 import { hasCode } from "../../shared/kube/errors.ts";

@@ -1,8 +1,8 @@
 import { onTestFinished, vi } from "vitest";
 import { type OperatorOptions, startOperator } from "../../infra/operator.ts";
-import { createHandler } from "../../shared/engine/handler.ts";
-import { limitedTo, reconcilersOf } from "../../shared/engine/operator.ts";
-import type { RunResult } from "../../shared/engine/result.ts";
+import { createHandler } from "../../shared/engine/run/handler.ts";
+import { limitedTo, reconcilersOf } from "../../shared/engine/run/operator.ts";
+import type { RunResult } from "../../shared/events/result.ts";
 import { connect } from "../../shared/kube/client.ts";
 import type { Kind, Ref } from "../../shared/kube/object.ts";
 import { createLogger } from "../../shared/telemetry/log.ts";

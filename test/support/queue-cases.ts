@@ -8,7 +8,7 @@ import { reconcileLambda } from "../../functions/reconcile/lambda.ts";
 import { startWorker } from "../../functions/reconcile/worker.ts";
 import { proxyServer } from "../../infra/testing/fault-proxy.ts";
 import { startWatcher } from "../../infra/watcher/watcher.ts";
-import type { Handler } from "../../shared/engine/result.ts";
+import type { Handler } from "../../shared/events/result.ts";
 import { SqsQueue } from "../../shared/queue/sqs.ts";
 import type { Cluster } from "./cluster.ts";
 import { mapQueue, receiveBatch } from "./lambda.ts";

@@ -1,6 +1,6 @@
 import { lambdaFunctions } from "../../../functions/aws/functions.ts";
 import { kindsOf, type Module } from "../../../shared/crd/exports.ts";
-import { limitedTo, reconcilersOf } from "../../../shared/engine/operator.ts";
+import { limitedTo, reconcilersOf } from "../../../shared/engine/run/operator.ts";
 import { keepHeapSmall } from "../../heap.ts";
 import type { Baked } from "../bundle.ts";
 

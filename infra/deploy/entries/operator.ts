@@ -1,5 +1,5 @@
 import { kindsOf, type Module } from "../../../shared/crd/exports.ts";
-import { limitedTo, reconcilersOf } from "../../../shared/engine/operator.ts";
+import { limitedTo, reconcilersOf } from "../../../shared/engine/run/operator.ts";
 import { OplessError } from "../../../shared/kube/errors.ts";
 import { roles } from "../../roles.ts";
 import { runContainer } from "../container.ts";

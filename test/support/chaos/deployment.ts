@@ -10,8 +10,8 @@ import {
 } from "../../../infra/testing/fault-proxy.ts";
 import { startWatcher } from "../../../infra/watcher/watcher.ts";
 import type { Reconciler } from "../../../shared/api/reconciler.ts";
-import { createHandler } from "../../../shared/engine/handler.ts";
-import { reconcilersOf } from "../../../shared/engine/operator.ts";
+import { createHandler } from "../../../shared/engine/run/handler.ts";
+import { reconcilersOf } from "../../../shared/engine/run/operator.ts";
 import { httpSink } from "../../../shared/events/http-sink.ts";
 import type { Sink } from "../../../shared/events/trigger.ts";
 import { connect } from "../../../shared/kube/client.ts";

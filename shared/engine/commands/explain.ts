@@ -1,0 +1,197 @@
+import pLimit from "p-limit";
+import type { Kube } from "../../kube/client.ts";
+import { Clusters } from "../../kube/clusters.ts";
+import { allServedKinds, type ServedKind } from "../../kube/discovery.ts";
+import { messageOf, OplessError } from "../../kube/errors.ts";
+import { type Condition, isSecret, kindId, type KindInfo, type KubeObject } from "../../kube/object.ts";
+import { selectorQuery } from "../../kube/selector.ts";
+import { signatureOf } from "../../record/content.ts";
+import { describeId, objectId, parseId, type Target, targetOf } from "../../record/ids.ts";
+import { readMark, sight } from "../../record/mark.ts";
+import { type Readiness, readinessOf } from "../../record/readiness.ts";
+import { type Input, type Item, readRecord, type RunRecord } from "../../record/record.ts";
+import { nextRetry, nextTick } from "../../record/timers.ts";
+import { conditionFor } from "../run/operator.ts";
+import { statusOf } from "../primary/status.ts";
+
+/** One object, or one external resource, in the answer to `opless why`. */
+export interface Explanation {
+  title: string;
+  /** How the reconciler above uses it. */
+  role?: "dependent" | "input" | "patch" | "external";
+  scope?: string;
+  /** `recorded`: an external resource, which only the operator can look at. */
+  state: Readiness["state"] | "missing" | "recorded" | "unknown";
+  message?: string;
+  /** The primary whose dependent this is. Only at the root. */
+  owner?: string;
+  reconcilers?: Verdict[];
+}
+
+/** What one reconciler's last run left on a primary. */
+export interface Verdict {
+  name: string;
+  state: NonNullable<RunRecord["state"]> | "ready";
+  reason?: string;
+  message?: string;
+  /** The primary has changed since that run. */
+  outdated?: boolean;
+  /** Why its runs are slowed down. */
+  unstable?: string;
+  failingSince?: string;
+  nextRetry?: string;
+  nextCheck?: string;
+  uses: Explanation[];
+}
+
+const instant = (ms: number | undefined) => (ms && ms < 8.64e15 ? new Date(ms).toISOString() : undefined);
+
+function recordsOn(object: KubeObject) {
+  // Any annotation may end in a reconciler's name. Those that name no record fall out below.
+  const annotated = Object.keys(object.metadata.annotations ?? {}).map((key) => key.replace(/.*\//, ""));
+  const homes = [
+    ...Object.keys(statusOf(object).opless ?? {}).map((name) => ({ name, ownStatus: true })),
+    ...[...new Set(annotated)].map((name) => ({ name, ownStatus: false })),
+  ];
+  return homes.flatMap((home) => {
+    const { record } = readRecord(home, object);
+    return record ? { ...home, record } : [];
+  });
+}
+
+function verdictOf(object: KubeObject, { name, ownStatus, record }: ReturnType<typeof recordsOn>[number]) {
+  const { state, failedSince, recheckAt = Infinity } = record;
+  const conditions = ownStatus ? ((statusOf(object).conditions ?? []) as Condition[]) : [];
+  const engines = conditions.filter(({ type }) => !record.conditions?.includes(type));
+  const unmet = engines.filter(({ status }) => status === "False");
+  const own =
+    engines.find(({ type }) => type === conditionFor(name)) ??
+    (state ? (unmet.find(({ type }) => type === "Ready") ?? unmet[0]) : undefined);
+  const unstable = `${own?.type.replace(/Ready$/, "") ?? ""}Unstable`;
+  const now = Date.now();
+  return {
+    name,
+    state: state ?? "ready",
+    reason: state && own?.reason,
+    message: state && (own?.message ?? record.message),
+    outdated: record.seen !== signatureOf(ownStatus, object) || undefined,
+    unstable: engines.find(({ type }) => type === unstable)?.message,
+    failingSince: instant(failedSince),
+    nextRetry: instant(failedSince && nextRetry(failedSince, now)),
+    nextCheck: instant(Math.min(recheckAt, nextTick({ ...record, failedSince: undefined }, now))),
+  } satisfies Omit<Verdict, "uses">;
+}
+
+/** Reads the records on an object, and then what they name. It needs none of the operator's code. */
+export class Explainer {
+  readonly #clusters: Clusters;
+  readonly #kinds = new Map<string | undefined, Promise<ServedKind[]>>();
+  readonly #limit = pLimit(16);
+  /** Each primary is expanded once, as two may read each other. */
+  readonly #expanded = new Set<string>();
+
+  constructor(kube: Kube) {
+    this.#clusters = new Clusters(kube);
+  }
+
+  /** The kinds that a cluster serves. */
+  kinds(cluster?: string): Promise<ServedKind[]> {
+    const kinds =
+      this.#kinds.get(cluster) ?? Promise.resolve(this.#clusters.get(cluster)).then(allServedKinds);
+    this.#kinds.set(cluster, kinds);
+    return kinds;
+  }
+
+  async explain(kind: KindInfo, object: KubeObject): Promise<Explanation> {
+    const mark = readMark({ kind }, object.metadata);
+    const explanation = await this.#live(targetOf(kind, object.metadata), object).finally(() =>
+      this.#clusters.close(),
+    );
+    return { ...explanation, owner: mark && describeId(mark.owner) };
+  }
+
+  async #live(target: Target, object: KubeObject): Promise<Explanation> {
+    const own = { title: describeId(target.id), ...readinessOf(target.kind, object) };
+    const records = target.cluster || this.#expanded.has(target.id) ? [] : recordsOn(object);
+    if (records.length === 0) return own;
+    this.#expanded.add(target.id);
+    const reconcilers = records.map(async (stored) => {
+      const { items = [], inputs = [] } = stored.record;
+      const listed = new Set(items.map(({ id }) => id));
+      const others = new Map(
+        inputs
+          .filter(({ id }) => !listed.has(id))
+          .map((each) => [JSON.stringify([each.id, each.selector]), each]),
+      );
+      const uses = await Promise.all([
+        ...items.map((item) => this.#item(stored.name, item)),
+        ...[...others.values()].map((input) => this.#input(input)),
+      ]);
+      return { ...verdictOf(object, stored), uses };
+    });
+    const verdicts = await Promise.all(reconcilers);
+    // To kstatus, a failure that will be retried is only a wait.
+    const failing = verdicts.some(({ state }) => state === "failed");
+    return { ...own, ...(failing && { state: "failed" }), reconcilers: verdicts };
+  }
+
+  async #item(reconciler: string, { id, type, title, scope, done, fingerprint }: Item): Promise<Explanation> {
+    const role = type ?? "dependent";
+    if (type === "external") return { role, scope, title: title ?? describeId(id), state: "recorded" };
+    const found = await this.#look(id, async (target, kube) => {
+      const object = await this.#get(kube, target);
+      if (!object)
+        return done ? { state: done, message: "it has finished and is gone" } : { state: "missing" };
+      const live = await this.#live(target, object);
+      const drifted = !type && fingerprint && sight(reconciler, target, object)?.fingerprint !== fingerprint;
+      const message = [live.message, drifted && "it has changed since the last run"]
+        .filter(Boolean)
+        .join("; ");
+      return { ...live, message: message || undefined };
+    });
+    return { role, scope, ...found };
+  }
+
+  async #input({ id, selector = [] }: Input): Promise<Explanation> {
+    const found = await this.#look(id, async (target, kube) => {
+      if (target.name) {
+        const object = await this.#get(kube, target);
+        return object ? this.#live(target, object) : { state: "missing" };
+      }
+      const labelSelector = selectorQuery(selector);
+      const { length } = await this.#limit(() =>
+        kube.list(target.kind, { namespace: target.namespace, labelSelector, metadataOnly: true }),
+      );
+      const where = target.namespace ? ` in ${target.namespace}` : "";
+      const title = `${describeId(objectId(target.kind, { name: "" }, target.cluster))} list${where}`;
+      return {
+        title: labelSelector ? `${title} with ${labelSelector}` : title,
+        state: "ready",
+        message: `${length} found`,
+      };
+    });
+    return { role: "input", ...found };
+  }
+
+  /** A Secret's values are not needed, so they are not fetched. */
+  #get(kube: Kube, target: Target): Promise<KubeObject | undefined> {
+    return this.#limit(() => kube.get(target.kind, target, { metadataOnly: isSecret(target.kind) }));
+  }
+
+  /** One part that cannot be read leaves the rest of the tree standing. */
+  async #look(
+    id: string,
+    read: (target: Target, kube: Kube) => Promise<Omit<Explanation, "title"> & { title?: string }>,
+  ): Promise<Explanation> {
+    const { kindId: wanted, cluster, ...ref } = parseId(id);
+    const title = describeId(id);
+    try {
+      const kind = (await this.kinds(cluster)).find((each) => kindId(each) === wanted);
+      if (!kind) return { title, state: "missing", message: "its kind is not installed" };
+      return { title, ...(await read(targetOf(kind, ref, cluster), await this.#clusters.get(cluster))) };
+    } catch (error) {
+      if (!(error instanceof OplessError)) throw error;
+      return { title, state: "unknown", message: messageOf(error) };
+    }
+  }
+}

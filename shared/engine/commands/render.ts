@@ -1,0 +1,104 @@
+import type { Reconciler } from "../../api/reconciler.ts";
+import { splitApiVersion } from "../../kube/discovery.ts";
+import {
+  type AnyObject,
+  apiVersionOf,
+  type KindInfo,
+  type KubeObject,
+  type ObjectMeta,
+  refKey,
+} from "../../kube/object.ts";
+import { matches } from "../../kube/selector.ts";
+import { objectId, type Target } from "../../record/ids.ts";
+import type { Logger } from "../../telemetry/log.ts";
+import { contentOf, plainCopy } from "../dependents/content.ts";
+import { reconcile } from "../run/reconcile.ts";
+import type { RunResult } from "../../events/result.ts";
+import { Run } from "../run/run.ts";
+import { overlay } from "../dependents/shapes.ts";
+import type { View } from "../cluster/reader.ts";
+
+/** An object as people write it in a file. */
+export interface Manifest {
+  apiVersion?: string;
+  kind?: string;
+  metadata: Pick<ObjectMeta, "name"> & Partial<ObjectMeta>;
+  [field: string]: unknown;
+}
+
+export interface Rendering extends RunResult {
+  /** The dependents that the primary asks for, with a Secret's values masked. */
+  objects: AnyObject[];
+  status: Record<string, unknown>;
+}
+
+export interface RenderOptions {
+  /** The objects that `ctx.get`, `ctx.list` and `ctx.patch` find. */
+  inputs?: Manifest[];
+  /** For objects that name none. The default is `default`. */
+  namespace?: string;
+  /** Show Secret values, apart from those that `createOnly` generates. For tests, whose inputs are made up. */
+  reveal?: boolean;
+  log: Logger;
+}
+
+export function isOfKind(
+  { apiVersion, kind }: Pick<Manifest, "apiVersion" | "kind">,
+  wanted: KindInfo,
+): boolean {
+  const sameGroup = apiVersion === undefined || splitApiVersion(apiVersion).group === wanted.group;
+  return sameGroup && kind?.toLowerCase() === wanted.kind.toLowerCase();
+}
+
+/** What the server would have stored. The uid is fixed, so that stamps are the same in every rendering. */
+function stored(kind: KindInfo, manifest: Manifest, namespace: string): KubeObject {
+  const { metadata, ...content } = contentOf(kind, manifest, `${kind.kind} ${manifest.metadata.name}`);
+  const { name, generation = 1 } = manifest.metadata;
+  const identity = { name, uid: "00000000-0000-0000-0000-000000000000", resourceVersion: "1", generation };
+  return {
+    ...content,
+    ...(manifest.status !== undefined && { status: manifest.status }),
+    apiVersion: apiVersionOf(kind),
+    kind: kind.kind,
+    metadata: {
+      ...metadata,
+      ...identity,
+      namespace: kind.namespaced ? (manifest.metadata.namespace ?? namespace) : undefined,
+    },
+  };
+}
+
+/** Dry-runs a reconciler on one object with no cluster: only `inputs` exist, and every dependent is ready. */
+export async function render(
+  reconciler: Reconciler,
+  object: Manifest,
+  { inputs = [], namespace: fallback = "default", reveal, log }: RenderOptions,
+): Promise<Rendering> {
+  const primary = stored(reconciler.for, object, fallback);
+  const { name, namespace } = primary.metadata;
+  const find = ({ kind, name, namespace: wanted, cluster }: Target) =>
+    (cluster ? [] : inputs)
+      .filter((input) => (!name || input.metadata.name === name) && isOfKind(input, kind))
+      .map((input) => stored(kind, input, namespace ?? fallback))
+      .filter(({ metadata }) => !wanted || metadata.namespace === wanted)
+      .sort((a, b) => (refKey(a.metadata) < refKey(b.metadata) ? -1 : 1));
+
+  const view: View = {
+    get: async (target) => find(target)[0],
+    list: async (target, selector) =>
+      find(target).filter(({ metadata }) => matches(selector, metadata.labels)),
+    // With no server to ask, a kind is taken to exist and to be namespaced.
+    kinds: async (apiVersion, _cluster, kind) => [
+      { ...splitApiVersion(apiVersion), kind, plural: `${kind.toLowerCase()}s`, namespaced: true },
+    ],
+  };
+  const trigger = { reconciler: reconciler.name, name, namespace, cause: "manual" } as const;
+  const run = new Run(reconciler, { view, dry: true, log }, { ...trigger, hint: { differs: [] } }, primary);
+  const result = await reconcile(run);
+  const objects = result.changes.flatMap(({ action, object, after }) => {
+    if (!object || (action !== "create" && action !== "update")) return [];
+    const asked = reveal && run.wanted.get(objectId(object.kind, object, object.cluster))?.content;
+    return plainCopy(asked ? overlay(after, asked) : after, "A dependent") as AnyObject;
+  });
+  return { ...result, objects, status: reveal ? run.status : run.secrets.hideIn(run.status) };
+}

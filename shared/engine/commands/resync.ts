@@ -1,0 +1,170 @@
+import pLimit from "p-limit";
+import type { Reconciler } from "../../api/reconciler.ts";
+import { maxDiffers, type Sink, type Trigger } from "../../events/trigger.ts";
+import type { Kube } from "../../kube/client.ts";
+import { Clusters } from "../../kube/clusters.ts";
+import { hasCode, isKindNotServed, messageOf } from "../../kube/errors.ts";
+import { describe, type KubeObject } from "../../kube/object.ts";
+import { ownTurn } from "../../kube/turns.ts";
+import { homeNamespace, inReach, namespacesOf } from "../../record/declarations.ts";
+import type { Logger } from "../../telemetry/log.ts";
+import { pageView } from "../cluster/page-reader.ts";
+import { explained } from "../run/problems.ts";
+import { reconcile } from "../run/reconcile.ts";
+import { changedIds, type RunResult } from "../../events/result.ts";
+import { Run } from "../run/run.ts";
+import { withSpawned } from "../run/spawned.ts";
+
+/** Where a resync that ran out of time goes on. Plain JSON. */
+export interface ResyncCursor {
+  reconciler: string;
+  namespace?: string;
+  /** The page's token, and how many of its primaries are done. */
+  page?: string;
+  done: number;
+}
+
+export interface ResyncOptions {
+  reconcilers: Reconciler[];
+  kube: Kube;
+  log: Logger;
+  /** Only the primaries in this namespace. What they may touch stays as declared. */
+  namespace?: string;
+  /** Takes the primaries that need a run. */
+  sink: Sink;
+  /** Told of each dry run, which is what `plan` prints. */
+  onResult?(result: RunResult): void;
+  /** In epoch milliseconds. The resync returns a cursor in time for it. */
+  deadline?: number;
+  signal?: AbortSignal;
+  cursor?: ResyncCursor;
+}
+
+export interface ResyncSummary {
+  checked: number;
+  enqueued: number;
+  /** What could not be listed or sent. The rest went on. */
+  errors: string[];
+  /** Set if it did not finish. */
+  cursor?: ResyncCursor;
+}
+
+/** Its owner ids go into one label selector, which has to fit a request line of 16 KB. */
+const pageSize = 400;
+const dryRunsAtOnce = 16;
+/** No dry run starts this close to the deadline. */
+const reserveMs = 6000;
+
+/** What a dry run found, as a trigger that spares the real run from finding it again. */
+function triggerAfter(run: Run, { changes, outcome }: RunResult): Trigger | undefined {
+  const due = outcome === "failed" || (run.before?.recheckAt ?? Infinity) <= Date.now();
+  if (changes.length === 0 && !due && !run.before?.failedSince) return undefined;
+  const moved = [...run.items.values()].filter(
+    ({ id, type, fingerprint }) => !type && run.itemsBefore.get(id)?.fingerprint !== fingerprint,
+  );
+  const changed = changedIds(changes.filter(({ action }) => action !== "patch" && action !== "unpatch"));
+  const created = new Set(changedIds(changes.filter(({ action }) => action === "create")));
+  const differs = [...new Set([...changed, ...moved.map(({ id }) => id), ...run.suspects])].filter(
+    (id) => !created.has(id) || run.itemsBefore.has(id),
+  );
+  // A hint cannot name an unrecorded claim.
+  const hinted =
+    differs.length <= maxDiffers && !changes.some(({ object, action }) => !object && action === "delete");
+  return { ...run.trigger, hint: hinted ? { record: run.stored.digest, differs } : undefined, bulk: true };
+}
+
+/**
+ * Dry-runs every primary against a listed page, and sends those for which something would change.
+ * It catches new code, drift in external resources, and whatever a watcher has missed.
+ */
+export async function resync(options: ResyncOptions): Promise<ResyncSummary> {
+  const { reconcilers, kube, log, sink, deadline = Infinity, signal } = options;
+  const clusters = new Clusters(kube);
+  const summary: ResyncSummary = { checked: 0, enqueued: 0, errors: [] };
+  const stopAt = deadline - Math.min(reserveMs, (deadline - Date.now()) / 2);
+  const outOfTime = () => signal?.aborted || (summary.checked > 0 && Date.now() >= stopAt);
+  const isChosen = (namespace?: string) => !namespace || namespace === (options.namespace ?? namespace);
+  // The author's log lines belong to real runs.
+  const quiet = log.child({}, { level: "silent" });
+
+  /** Returns how many of the primaries it got to. */
+  async function checkPage(reconciler: Reconciler, primaries: KubeObject[]): Promise<number> {
+    const { declared } = reconciler;
+    const environment = { view: pageView(clusters, declared, primaries), clusters, dry: true, log: quiet };
+    const sends: Promise<unknown>[] = [];
+    let started = 0;
+    await pLimit(dryRunsAtOnce).map(primaries, async (primary) => {
+      // Dry runs rarely wait for anything, and would otherwise keep fresh edits from being heard.
+      await ownTurn();
+      if (outOfTime()) return;
+      started++;
+      const { name, namespace } = primary.metadata;
+      if (!inReach(declared, primary.metadata) || !isChosen(homeNamespace(declared.for, primary.metadata)))
+        return;
+      const fail = (error: unknown) =>
+        summary.errors.push(`${describe(declared.for, primary.metadata)}: ${messageOf(error)}`);
+      const run = new Run(
+        reconciler,
+        environment,
+        { reconciler: declared.name, name, namespace, cause: "resync" },
+        primary,
+      );
+      const result = await reconcile(run, { deadline, signal }).catch((error) => void fail(error));
+      if (!result || result.reason === "NotSelected") return;
+      summary.checked++;
+      options.onResult?.(result);
+      const trigger = triggerAfter(run, result);
+      if (trigger) sends.push(sink.send(trigger).then(() => summary.enqueued++, fail));
+    });
+    await Promise.all(sends);
+    return started;
+  }
+
+  async function checkAll(reconciler: Reconciler, at: ResyncCursor): Promise<ResyncCursor | undefined> {
+    let { page, done } = at;
+    for (;;) {
+      try {
+        const listed = await kube.page(reconciler.for, {
+          namespace: at.namespace,
+          limit: pageSize,
+          continue: page,
+          signal,
+        });
+        const rest = listed.items.slice(done);
+        const reached = await checkPage(reconciler, rest);
+        if (reached < rest.length) return { ...at, page, done: done + reached };
+        if (!listed.continue) return undefined;
+        [page, done] = [listed.continue, 0];
+      } catch (error) {
+        if (!page || !hasCode(error, 410)) throw error;
+        [page, done] = [error.status.metadata?.continue, 0];
+      }
+    }
+  }
+
+  const all = await withSpawned(kube, reconcilers).catch((error) => {
+    summary.errors.push(messageOf(error));
+    return reconcilers;
+  });
+  const lists = all.flatMap((reconciler) =>
+    namespacesOf(reconciler.declared, {}, reconciler.for)
+      .filter(isChosen)
+      .map((namespace) => ({ reconciler, namespace: namespace ?? options.namespace })),
+  );
+  const { cursor } = options;
+  const resumed = lists.findIndex(
+    (each) => each.reconciler.name === cursor?.reconciler && each.namespace === cursor.namespace,
+  );
+  for (const [index, { reconciler, namespace }] of lists.entries()) {
+    if (index < resumed || summary.cursor || signal?.aborted) continue;
+    const start = cursor && index === resumed ? cursor : { reconciler: reconciler.name, namespace, done: 0 };
+    summary.cursor = await checkAll(reconciler, start).catch((error) => {
+      const missing = `The cluster does not serve ${reconciler.for.kind}. Install its CRD with "opless install".`;
+      return void summary.errors.push(
+        isKindNotServed(error) ? missing : messageOf(explained(`list ${reconciler.for.plural}`, error)),
+      );
+    });
+  }
+  clusters.close();
+  return summary;
+}

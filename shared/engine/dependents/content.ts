@@ -1,0 +1,90 @@
+import { TerminalError } from "../../api/errors.ts";
+import { isMap, type JsonMap } from "../../kube/json.ts";
+import { type DesiredMeta, isSecret, type KindInfo } from "../../kube/object.ts";
+import { childOf, splitPath } from "../../kube/paths.ts";
+import { isBookkeeping, isOwnerLabel, markAnnotation, omitKeys } from "../../record/names.ts";
+import { limits } from "../run/limits.ts";
+
+/** What an author asked for, with no name and nothing that the server or opless writes. */
+export interface Content extends JsonMap {
+  metadata: Pick<DesiredMeta, "labels" | "annotations" | "finalizers">;
+}
+
+export const isOursToWrite = (annotation: string): boolean =>
+  annotation === markAnnotation || isBookkeeping(annotation);
+
+/** A private copy as plain JSON, so that later changes by the author cannot reach a request. */
+export function plainCopy<T>(value: T, title: string): T {
+  let bytes = 0;
+  const path: (string | number)[] = [];
+  const refuse = (problem: string) =>
+    new TerminalError(`${title}: ${path.slice(0, 12).join(".") || "it"} ${problem}`, { reason: "Invalid" });
+
+  const copy = (each: unknown): unknown => {
+    // The least that JSON takes: a field's quoted name, then quotes or brackets.
+    const key = path.at(-1);
+    bytes += typeof key === "string" ? key.length + 3 : 0;
+    if ((bytes += typeof each === "string" ? each.length + 2 : 2) > limits.objectBytes) {
+      throw refuse(
+        `takes it past ${limits.objectBytes / 2 ** 20} MiB, which no API server accepts. Split it.`,
+      );
+    }
+    if (typeof each === "number" && !(Math.abs(each) <= Number.MAX_SAFE_INTEGER)) {
+      throw refuse(`is ${each}, which a number cannot hold exactly. Use a bigint.`);
+    }
+    if (each instanceof Promise) throw refuse("is a promise. Await it.");
+    if (typeof each !== "object" || each === null) return each;
+    if (each instanceof Date) return each.toISOString();
+    if (path.length > limits.nesting) throw refuse(`is nested over ${limits.nesting} deep, or holds itself.`);
+    const descend = (child: unknown, key: string | number) => {
+      path.push(key);
+      const copied = copy(child);
+      path.pop();
+      return copied;
+    };
+    if (Array.isArray(each)) return each.map(descend);
+    const fields = Object.entries(each).filter(([, child]) => child !== undefined);
+    return Object.fromEntries(fields.map(([key, child]) => [key, descend(child, key)]));
+  };
+  return copy(value) as T;
+}
+
+/** Takes a whole object too, so a copy of an input can be applied as it is. */
+export function contentOf(kind: KindInfo, object: unknown, title: string): Content {
+  if (!isMap(object)) throw new TerminalError(`${title}: expected an object.`, { reason: "Invalid" });
+  const { apiVersion: _version, kind: _kind, status: _status, metadata, ...body } = object;
+  const { labels, annotations, finalizers } = (metadata ?? {}) as DesiredMeta;
+  const content: Content = plainCopy(
+    {
+      ...body,
+      metadata: {
+        labels: omitKeys(labels, isOwnerLabel),
+        annotations: omitKeys(annotations, isOursToWrite),
+        finalizers,
+      },
+    },
+    title,
+  );
+  if (!isSecret(kind) || !isMap(content.stringData)) return content;
+  // A key applied through stringData would stay behind when it is dropped.
+  const { stringData, ...rest } = content;
+  const encoded = Object.entries(stringData).map(([key, text]) => [key, btoaUtf8(String(text))]);
+  return { ...rest, data: { ...(rest.data as JsonMap), ...Object.fromEntries(encoded) } };
+}
+
+const btoaUtf8 = (text: string) => Buffer.from(text).toString("base64");
+
+/** A copy with the value at each path replaced by `valueFor`'s, or removed if that is `undefined`. */
+export function withPaths(content: Content, paths: string[], valueFor: (path: string) => unknown): Content {
+  const result = structuredClone(content);
+  for (const path of paths) {
+    const keys = splitPath(path);
+    const last = keys.pop() as string;
+    const parent = keys.reduce(childOf, result);
+    if (!isMap(parent)) continue;
+    const value = valueFor(path);
+    if (value === undefined) delete parent[last];
+    else parent[last] = value;
+  }
+  return result;
+}

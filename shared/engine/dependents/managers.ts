@@ -1,0 +1,94 @@
+import type { JsonPatchOperation } from "../../kube/client.ts";
+import type { FieldSet, KubeObject, ManagedFieldsEntry } from "../../kube/object.ts";
+import { same } from "../../record/hash.ts";
+import { appliedEntry } from "../../record/mark.ts";
+import { fieldManager } from "../../record/names.ts";
+import { differences, fieldsOf, showPath } from "./shapes.ts";
+
+// Handing fields between field managers. A field that we drop disappears only if nobody else owns it too.
+
+function union(a: FieldSet = {}, b: FieldSet = {}): FieldSet {
+  const keys = Object.keys({ ...a, ...b });
+  return Object.fromEntries(
+    keys.map((key) => {
+      const merged = union(a[key], b[key]);
+      // An empty set means "the field itself", which is spelled "." once it has children.
+      const wasLeaf = [a[key], b[key]].some((each) => each && Object.keys(each).length === 0);
+      return [key, wasLeaf && Object.keys(merged).length > 0 ? { ".": {}, ...merged } : merged];
+    }),
+  );
+}
+
+/** The fields of `set` that stay with their manager: outside ours, and not inside a list item of ours. */
+function without(set: FieldSet, ours: FieldSet): FieldSet {
+  const rest = Object.entries(set).flatMap(([key, children]) => {
+    const mine = ours[key];
+    if (!mine) return key === "." ? [] : [[key, children]];
+    const left = without(children, mine);
+    return Object.keys(left).length > 0 ? [[key, left]] : [];
+  });
+  return Object.fromEntries(rest);
+}
+
+const kubectlApply = ["kubectl-client-side-apply", "kubectl-last-applied", "kubectl", "before-first-apply"];
+
+/**
+ * Makes us the sole owner of `ours`, and the owner of everything that the `absorbed` managers had.
+ * Returns no operation if that is so already.
+ */
+export function takeFields(
+  reconciler: string,
+  live: KubeObject,
+  ours: ManagedFieldsEntry,
+  absorbed: string[],
+): JsonPatchOperation[] {
+  const entries = live.metadata.managedFields ?? [];
+  const current = appliedEntry(reconciler, live.metadata);
+  const names = [fieldManager(reconciler), ...absorbed];
+  const isAbsorbed = (entry: ManagedFieldsEntry) => !entry.subresource && names.includes(entry.manager ?? "");
+  const all = entries
+    .filter(isAbsorbed)
+    .reduce((set, entry) => union(set, entry.fieldsV1), ours.fieldsV1 ?? {});
+  const others = entries
+    .filter((entry) => !isAbsorbed(entry))
+    .map((entry) =>
+      entry.subresource ? entry : { ...entry, fieldsV1: without(entry.fieldsV1 ?? {}, ours.fieldsV1 ?? {}) },
+    )
+    .filter((entry) => Object.keys(entry.fieldsV1 ?? {}).length > 0);
+  const unchanged = same(
+    others,
+    entries.filter((entry) => entry !== current),
+  );
+  return unchanged
+    ? []
+    : [{ op: "add", path: "/metadata/managedFields", value: [{ ...ours, fieldsV1: all }, ...others] }];
+}
+
+export const absorbedOnAdoption = (from: string[] = []): string[] => [...kubectlApply, ...from];
+
+/** Whether an update of ours, from a repair, still shares fields with our apply. */
+export const hasUpdateEntry = (reconciler: string, { metadata }: KubeObject): boolean =>
+  metadata.managedFields?.some(
+    (entry) =>
+      entry.manager === fieldManager(reconciler) && entry.operation === "Update" && !entry.subresource,
+  ) ?? false;
+
+/** The managers, other than `except`, that own the path, anything beneath it, or an atomic value above it. */
+export function managersOf(live: KubeObject, path: (string | { item: unknown })[], except: string): string[] {
+  const owns = (fields: FieldSet | undefined) =>
+    path.reduce((set, step) => (set && Object.keys(set).length === 0 ? set : fieldsOf(set, step)), fields);
+  return (live.metadata.managedFields ?? [])
+    .filter(({ manager, fieldsV1 }) => manager !== except && owns(fieldsV1))
+    .map(({ manager }) => manager ?? "");
+}
+
+/** Such as `data.color (set by "other-controller")`. */
+export function describeDifferences(reconciler: string, live: KubeObject, desired: unknown): string {
+  const described = differences(live, desired)
+    .slice(0, 3)
+    .map((path) => {
+      const managers = managersOf(live, path, fieldManager(reconciler));
+      return showPath(path) + (managers.length > 0 ? ` (set by "${managers.join('", "')}")` : "");
+    });
+  return described.join(", ") || "its fields";
+}

@@ -1,0 +1,119 @@
+import { isMap, type JsonMap } from "../../kube/json.ts";
+import type { FieldSet } from "../../kube/object.ts";
+import { childOf } from "../../kube/paths.ts";
+import { same } from "../../record/hash.ts";
+
+// Comparing and walking objects with no schema at hand.
+
+/** In the order in which Kubernetes' built-in lists use them as merge keys. */
+const keyFields = ["mountPath", "devicePath", "containerPort", "port", "name", "topologyKey", "ip", "type"];
+
+/** The fields that identify a list item. An item that has none is identified by all of itself. */
+export function identityOf(item: unknown): unknown {
+  if (!isMap(item)) return item;
+  const key = keyFields.find((field) => item[field] !== undefined && typeof item[field] !== "object");
+  if (!key) return item;
+  const withProtocol = /port$/i.test(key) && item.protocol !== undefined;
+  return withProtocol ? { [key]: item[key], protocol: item.protocol } : { [key]: item[key] };
+}
+
+/** Whether `live` has everything in `part`. It may have more, such as defaults. */
+export function contains(live: unknown, part: unknown): boolean {
+  if (Array.isArray(part)) {
+    const items = Array.isArray(live) ? live : [];
+    return part.every((item) => items.some((each) => contains(each, item)));
+  }
+  if (!isMap(part)) return part == null || same(live, part);
+  return Object.keys(part).every((key) => contains(childOf(live, key), part[key]));
+}
+
+export const findItem = (items: unknown[], identity: unknown): number =>
+  items.findIndex((item) => contains(item, identity));
+
+/** Whether the lists in `live` have our items in our order, which `managedFields` does not track. */
+export function inOrder(live: unknown, desired: unknown): boolean {
+  if (isMap(desired)) return Object.keys(desired).every((key) => inOrder(childOf(live, key), desired[key]));
+  if (!Array.isArray(desired) || !Array.isArray(live)) return true;
+  const positions = new Map(live.map((item, index) => [JSON.stringify(keyOf(item)), index]));
+  const keys = desired.map((item) => JSON.stringify(keyOf(item)));
+  // Items without a key of their own are in an atomic list, where reordering shows as drift.
+  if (positions.size < live.length || keys.includes("null")) return true;
+  let last = -1;
+  return desired.every((item, index) => {
+    const position = positions.get(keys[index] as string);
+    if (position === undefined) return true;
+    const follows = position > last;
+    last = position;
+    return follows && inOrder(live[position], item);
+  });
+}
+
+function keyOf(item: unknown): unknown {
+  const identity = identityOf(item);
+  return identity === item ? null : Object.values(identity as JsonMap)[0];
+}
+
+/** The part of a field set that stands for a map's field, or for a list's item. */
+export function fieldsOf(
+  fields: FieldSet | undefined,
+  step: string | { item: unknown },
+): FieldSet | undefined {
+  if (!fields) return undefined;
+  if (typeof step === "string") return fields[`f:${step}`];
+  const key = Object.keys(fields).find((each) => {
+    if (!/^[kv]:/.test(each)) return false;
+    const identity: unknown = JSON.parse(each.slice(2));
+    return contains(step.item, identity) || (isMap(identity) && contains(identity, identityOf(step.item)));
+  });
+  return key === undefined ? undefined : fields[key];
+}
+
+const isLeaf = (fields: FieldSet | undefined) => fields !== undefined && Object.keys(fields).length === 0;
+
+/** The parts of `live` that are in `desired` or in our field set: what a diff against `desired` needs. */
+export function project(live: unknown, desired: unknown, fields?: FieldSet): unknown {
+  if (Array.isArray(live)) {
+    const wanted = Array.isArray(desired) ? desired : [];
+    return live.flatMap((item, index) => {
+      const owned = fieldsOf(fields, { item });
+      const twin = isLeaf(fields) ? wanted[index] : wanted.find((each) => contains(item, identityOf(each)));
+      return twin !== undefined || owned || isLeaf(fields) ? [project(item, twin, owned)] : [];
+    });
+  }
+  if (!isMap(live) || (desired === undefined && (!fields || isLeaf(fields)))) return live;
+  const keys = Object.keys(live).filter(
+    (key) => childOf(desired, key) !== undefined || fieldsOf(fields, key),
+  );
+  return Object.fromEntries(
+    keys.map((key) => [key, project(live[key], childOf(desired, key), fieldsOf(fields, key))]),
+  );
+}
+
+/** The paths at which `live` lacks what `desired` has, each as its steps. */
+export function differences(live: unknown, desired: unknown): (string | { item: unknown })[][] {
+  if (contains(live, desired)) return [];
+  if (Array.isArray(desired) && Array.isArray(live)) {
+    return desired.flatMap((item) => {
+      const twin = live[findItem(live, identityOf(item))];
+      return differences(twin, item).map((path) => [{ item: twin ?? item }, ...path]);
+    });
+  }
+  if (!isMap(desired) || !isMap(live)) return [[]];
+  return Object.keys(desired).flatMap((key) =>
+    differences(childOf(live, key), desired[key]).map((path) => [key, ...path]),
+  );
+}
+
+/** Such as `spec.ports[80].name`. */
+export const showPath = (path: (string | { item: unknown })[]): string =>
+  path
+    .map((step) => (typeof step === "string" ? `.${step}` : `[${keyOf(step.item) ?? ""}]`))
+    .join("")
+    .slice(1);
+
+/** `extra` laid over `base`, map by map. */
+export function overlay(base: unknown, extra: unknown): unknown {
+  if (!isMap(base) || !isMap(extra)) return extra ?? base;
+  const keys = Object.keys({ ...base, ...extra });
+  return Object.fromEntries(keys.map((key) => [key, overlay(childOf(base, key), childOf(extra, key))]));
+}

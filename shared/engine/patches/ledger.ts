@@ -1,0 +1,139 @@
+import * as z from "zod/mini";
+import { isMap, type JsonMap, parseJson } from "../../kube/json.ts";
+import type { FieldSet, KubeObject } from "../../kube/object.ts";
+import { childOf } from "../../kube/paths.ts";
+import { canonical, digest, same } from "../../record/hash.ts";
+import { contains, fieldsOf, findItem, identityOf } from "../dependents/shapes.ts";
+
+// A patch is not a server-side apply. An apply would make us part owner of each list item on the way to our
+// field, so the target's owner could no longer rename a container, and it cannot add to an atomic list.
+// We keep a ledger on the target instead, written together with what it lists.
+
+const stepSchema = z.union([z.string(), z.object({ item: z.unknown() })]);
+const entrySchema = z.object({
+  path: z.array(stepSchema).check(z.minLength(1)),
+  /** Of the value or item that we added. Left out for a map or list that we made to hold one. */
+  hash: z.optional(z.string()),
+});
+const ledgerSchema = z.object({ v: z.literal(1), added: z.array(entrySchema) });
+
+export type Path = z.infer<typeof stepSchema>[];
+type Entry = z.infer<typeof entrySchema>;
+
+export function readLedger(text: string | undefined): Entry[] {
+  try {
+    return ledgerSchema.parse(parseJson(text ?? "")).added;
+  } catch {
+    return [];
+  }
+}
+
+export const ledgerText = (added: Entry[]): string | undefined =>
+  added.length > 0 ? canonical({ v: 1, added }) : undefined;
+
+function step(node: unknown, by: Path[number]): unknown {
+  if (typeof by === "string") return childOf(node, by);
+  return Array.isArray(node) ? node[findItem(node, by.item)] : undefined;
+}
+
+export interface Revision {
+  object: KubeObject;
+  added: Entry[];
+  /** Where somebody else's value stands in the way of ours. */
+  conflicts: Path[];
+}
+
+/** The target with `fields` in it, and without what the ledger lists beyond them. Nothing else moves. */
+export function revise(live: KubeObject, manager: string, ledger: Entry[], fields: JsonMap): Revision {
+  const object = structuredClone(live);
+  // Not the target's uid, which a restored backup changes.
+  const hash = (value: unknown) => digest(manager, value);
+  const before = new Map(ledger.map((entry) => followRename(entry)).map((e) => [canonical(e.path), e]));
+  const added: Entry[] = [];
+  const conflicts: Path[] = [];
+
+  /** Finds what we added inside a list item, such as a container, that has since been renamed in place. */
+  function followRename(entry: Entry): Entry {
+    const lost = entry.path.findIndex((_, i) => entry.path.slice(0, i + 1).reduce(step, live) === undefined);
+    const siblings = entry.path.slice(0, lost).reduce<unknown>(step, live);
+    if (lost < 0 || lost === entry.path.length - 1 || !Array.isArray(siblings)) return entry;
+    const paths = siblings.map((item) => entry.path.with(lost, { item: identityOf(item) }));
+    const known = (path: Path) => ledger.some((other) => same(other.path, path));
+    const path = paths.find((each) => !known(each) && hash(each.reduce<unknown>(step, live)) === entry.hash);
+    return path ? { ...entry, path } : entry;
+  }
+
+  function take(path: Path): Entry | undefined {
+    const entry = before.get(canonical(path));
+    before.delete(canonical(path));
+    return entry;
+  }
+
+  function mergeItems(list: unknown[], items: unknown[], path: Path): void {
+    for (const item of items) {
+      const identity = identityOf(item);
+      const here = [...path, { item: identity }];
+      const index = findItem(list, identity);
+      const ours = take(here);
+      if (index >= 0 && !ours) {
+        if (isMap(item)) merge(list[index] as JsonMap, item, here);
+        continue;
+      }
+      if (index < 0) list.push(item);
+      else if (ours?.hash !== hash(item) || !contains(list[index], item)) list[index] = item;
+      added.push({ path: here, hash: hash(item) });
+    }
+  }
+
+  function merge(node: JsonMap, wanted: JsonMap, path: Path): void {
+    for (const [key, value] of Object.entries(wanted)) {
+      if (value === null) continue;
+      const here = [...path, key];
+      const current = childOf(node, key) ?? undefined;
+      const ours = take(here);
+      if (typeof value !== "object") {
+        const free = current === undefined || ours?.hash === hash(current);
+        if (free) added.push({ path: here, hash: hash((node[key] = value)) });
+        else if (!same(current, value)) conflicts.push(here);
+        continue;
+      }
+      const holder =
+        current ?? (Object.keys(value).length > 0 ? (node[key] = Array.isArray(value) ? [] : {}) : undefined);
+      if (holder === undefined) continue;
+      if (current === undefined || ours) added.push({ path: here });
+      if (Array.isArray(value) && Array.isArray(holder)) mergeItems(holder, value, here);
+      else if (isMap(value) && isMap(holder)) merge(holder, value, here);
+      else conflicts.push(here);
+    }
+  }
+
+  const owners = (path: Path) =>
+    (live.metadata.managedFields ?? []).flatMap((entry) => {
+      const owned = path.reduce<FieldSet | undefined>(fieldsOf, entry.fieldsV1);
+      return owned ? [{ ...entry, granular: Object.keys(owned).length > 0 }] : [];
+    });
+
+  function isRemovable({ path, hash: written }: Entry, value: unknown): boolean {
+    if (written === undefined) {
+      // What the server defaulted inside a map of ours counts as ours.
+      const holders = owners(path);
+      const onlyDefaults = isMap(value) && !/\[[^\]]/.test(canonical(value));
+      const oursAlone =
+        holders.length > 0 && holders.every((each) => each.manager === manager && each.granular);
+      return Object.keys(value as object).length === 0 || (onlyDefaults && oursAlone);
+    }
+    const shared = owners(path).some((each) => each.manager !== manager && each.operation === "Apply");
+    return !shared && (typeof path.at(-1) !== "string" || written === hash(value));
+  }
+
+  merge(object as unknown as JsonMap, fields, []);
+  for (const entry of [...before.values()].sort((a, b) => b.path.length - a.path.length)) {
+    const last = entry.path.at(-1) as Path[number];
+    const parent = entry.path.slice(0, -1).reduce<unknown>(step, object);
+    const value = step(parent, last);
+    if (value == null || !isRemovable(entry, value)) continue;
+    if (typeof last === "string") delete (parent as JsonMap)[last];
+    else (parent as unknown[]).splice((parent as unknown[]).indexOf(value), 1);
+  }
+  return { object, added, conflicts };
+}

@@ -1,0 +1,50 @@
+import type { KindInfo, Ref } from "../kube/object.ts";
+import type { Trigger } from "./trigger.ts";
+import { objectId } from "../record/ids.ts";
+
+/** One write that a run made or, in a dry run, would make. */
+export interface Change {
+  action: "create" | "update" | "delete" | "patch" | "unpatch" | "run" | "status";
+  /** Such as `ConfigMap shop/web-html`, `mysql-schema shop` or `action failover`. */
+  title: string;
+  /** Set for Kubernetes objects. */
+  object?: Ref & { kind: KindInfo; cluster?: string };
+  /** Dry runs only: the parts that we own, as they are and as they would be. Secret values are masked. */
+  before?: unknown;
+  after?: unknown;
+}
+
+/** The ids of the Kubernetes objects among the changes. */
+export const changedIds = (changes: Change[]): string[] =>
+  changes.flatMap(({ object }) => (object ? [objectId(object.kind, object, object.cluster)] : []));
+
+export interface RunResult {
+  trigger: Trigger;
+  /**
+   * `failed` is retried with backoff, and `stalled` is not. `finalized`: the primary was cleaned up.
+   * `skipped`: it is gone, paused, or not this operator's to touch.
+   */
+  outcome: "ready" | "waiting" | "failed" | "stalled" | "finalized" | "skipped";
+  reason?: string;
+  message?: string;
+  /** The stack of the first error that the author's code threw. */
+  stack?: string;
+  changes: Change[];
+  durationMs: number;
+}
+
+export interface HandleOptions {
+  /** The instant, in epoch milliseconds, by which the call must return. The run is aborted in time. */
+  deadline?: number;
+  /** Aborts the run, for instance when its Lease is lost. What it did so far is recorded. */
+  signal?: AbortSignal;
+  /** Called once if the run is stuck outside the API server, so that its slot can go to another. */
+  onStall?(): void;
+}
+
+/**
+ * Reconciles one primary. A failed run is recorded on the primary and resolves, so its message should be
+ * acknowledged. It rejects only if nothing could be recorded, and the message should then come again.
+ * The caller must not overlap two calls with the same `triggerKey`.
+ */
+export type Handler = (trigger: Trigger, options?: HandleOptions) => Promise<RunResult>;
