@@ -60,8 +60,9 @@ for (const { guard, file, change, fails } of guards) {
 
     const vitest = join(root, "node_modules/vitest/vitest.mjs");
     const flags = ["-t", "^guard ", "--reporter=json", "--outputFile=report.json"];
-    await startProcess(process.execPath, [vitest, "run", "test/recovery.test.ts", ...flags], { cwd: copy })
-      .exited;
+    await startProcess(process.execPath, [vitest, "run", "test/shared/engine/recovery.test.ts", ...flags], {
+      cwd: copy,
+    }).exited;
     const results = JSON.parse(await readFile(join(copy, "report.json"), "utf8")).testResults[0]
       .assertionResults;
     expect(results.find(({ title }: any) => title === fails)).toMatchObject({

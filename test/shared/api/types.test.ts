@@ -1,0 +1,66 @@
+import { expect, test } from "vitest";
+import { project, typeCheck } from "../../support/project.ts";
+
+const operator = (body: string) => `
+import { type Context, kind, reconciler, z } from "opless";
+import { ConfigMap, Deployment, Secret, Service } from "opless/kinds";
+
+const Site = kind({
+  group: "example.opless.dev", version: "v1", kind: "Site",
+  spec: z.object({ html: z.string(), replicas: z.number().default(1) }),
+  status: z.object({ url: z.string().optional() }),
+});
+const reusable = (ctx: Context) => ctx.apply(ConfigMap, { data: { a: "b" } });
+
+export default reconciler({
+  name: "site", for: Site, owns: [ConfigMap, Deployment], reads: [{ kind: Service, names: ["a"] }],
+  async reconcile(site, ctx) {
+    ${body}
+  },
+});
+`;
+
+const mistakes = {
+  "undeclared-kind": [`await ctx.apply(Secret, {});`, /Add Secret to this reconciler's \\"owns\\"/],
+  "only-readable": [`await ctx.apply(Service, {});`, /Add Service to this reconciler's \\"owns\\"/],
+  "undeclared-input": [
+    `await ctx.get(Secret, { name: "a" });`,
+    /Add Secret to this reconciler's \\"reads\\"/,
+  ],
+  "undeclared-patch": [
+    `await ctx.patch(Service, { name: "a" }, {});`,
+    /Add Service to this reconciler's \\"patches\\"/,
+  ],
+  "deployment-field": [
+    `await ctx.apply(Deployment, { spec: { replica: 1, selector: {}, template: {} } });`,
+    /'replica' does not exist .* Did you mean to write 'replicas'/,
+  ],
+  "status-field": [`ctx.status({ uri: "x" });`, /'uri' does not exist in type/],
+  "status-type": [`ctx.status({ url: 1 });`, /'number' is not assignable to type 'string'/],
+  "spec-field": [`site.spec.htm;`, /Property 'htm' does not exist .* Did you mean 'html'/],
+} as const;
+
+const correct = `
+  const replicas: number = site.spec.replicas;
+  const web = await ctx.apply(Deployment, { spec: { replicas, selector: {}, template: {} } });
+  await web.ready(({ status }) => status?.readyReplicas === replicas);
+  const ip: string | undefined = (await ctx.get(Service, { name: "a" }))?.spec?.clusterIP;
+  await ctx.scope("part", (inner) => reusable(inner));
+  ctx.status({ url: ip });
+`;
+
+test("each mistake fails to compile with one short error that names it, and correct code compiles", async () => {
+  const files = Object.fromEntries(
+    Object.entries(mistakes).map(([name, [body]]) => [`${name}.ts`, operator(body)]),
+  );
+  files["correct.ts"] = operator(correct);
+  const errors = (await typeCheck(await project(files), "--pretty", "false", ...Object.keys(files))).split(
+    "\n",
+  );
+  const errorsIn = (name: string) => errors.filter((line) => line.startsWith(`${name}.ts(`));
+  for (const [name, [, wording]] of Object.entries(mistakes)) {
+    expect(errorsIn(name), errors.join("\n")).toEqual([expect.stringMatching(wording)]);
+    expect(errorsIn(name)[0]?.length).toBeLessThan(300);
+  }
+  expect(errorsIn("correct")).toEqual([]);
+});
