@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Namespace, Secret } from "opless/kinds";
-import type { TestContext } from "vitest";
+import { test, type TestContext } from "vitest";
 import { proxyCluster } from "../../infra/testing/fault-proxy.ts";
 import { KubeFedCluster } from "../../shared/federation/kinds.ts";
 import type { Kind } from "../../shared/kube/object.ts";
@@ -18,6 +18,15 @@ export const federated = (kind: string, plural = `${kind.toLowerCase()}s`, names
   plural: `federated${plural}`,
   namespaced,
 });
+
+export const [FedConfigMap, FedDeployment, FedService, FedNamespace] = [
+  federated("ConfigMap"),
+  federated("Deployment"),
+  federated("Service"),
+  federated("Namespace"),
+];
+export const both = { cluster1: "ok", cluster2: "ok" };
+export const managed = { "kubefed.io/managed": "true" };
 
 export const on = (...names: string[]) => ({ clusters: names.map((name) => ({ name })) });
 
@@ -125,3 +134,8 @@ export async function federatedStage(
 }
 
 export type FederatedStage = Awaited<ReturnType<typeof federatedStage>>;
+
+/** Declares tests that run side by side, each on a stage of its own. */
+export const stagedAcross =
+  (host: Cluster, members: Cluster[]) => (name: string, body: (t: FederatedStage) => Promise<unknown>) =>
+    test.concurrent(name, async (context) => void (await body(await federatedStage(host, members, context))));

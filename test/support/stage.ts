@@ -75,3 +75,13 @@ export type Stage = Awaited<ReturnType<typeof stageOf>>;
 /** Makes tests that run side by side, each in a namespace of its own, with short ways to act in it. */
 export const stagedOn = (cluster: Cluster) => (name: string, body: (stage: Stage) => Promise<unknown>) =>
   test.concurrent(name, async (context) => void (await body(await stageOf(cluster, context))));
+
+/** Waits until the operator has stopped running, and returns how many runs it has made. */
+export async function settled(t: Stage, runs: unknown[]) {
+  await eventually(async () => {
+    const count = runs.length;
+    await t.quiet();
+    t.expect(runs).toHaveLength(count);
+  }, 20_000);
+  return runs.length;
+}
