@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf } from "../../shared/kube/errors.ts";
 import { type JsonMap, parseJson, toJson } from "../../shared/kube/json.ts";
 import {

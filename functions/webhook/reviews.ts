@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { z } from "zod";
+import * as z from "zod";
 import type { AdmissionRequest } from "../../shared/api/admission.ts";
 import { type CustomKind, isCustomKind } from "../../shared/api/kind.ts";
 import { convert, withDefaults } from "../../shared/crd/conversion.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { BuiltInType, CelRule, Schema } from "../crd/types.ts";
 import { type JsonMap, toJson } from "../kube/json.ts";
 import { type Desired, type DesiredMeta, type Kind, type KubeObject } from "../kube/object.ts";

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { z } from "zod";
+import * as z from "zod";
 import { OplessError } from "../kube/errors.ts";
 import { toJson } from "../kube/json.ts";
 import { addChecks, addRegExp } from "./checks.ts";

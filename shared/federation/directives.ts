@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { readDocuments } from "../files/documents.ts";
 import { OplessError } from "../kube/errors.ts";
 import type { Directive } from "./enable.ts";

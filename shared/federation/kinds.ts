@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { kind } from "../api/kind.ts";
 import type { Kind, KindInfo, KubeObject, ObjectOf } from "../kube/object.ts";
 

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
@@ -407,7 +407,11 @@ describe.concurrent("opless build", () => {
   test("a Lambda's cold start reads no AWS SDK, kubeconfig or YAML parser, tracing, Hono or locale", async ({
     expect,
   }) => {
-    const { out } = await build(webpage, "--target", "lambda");
+    // A bundler can drop the unused parts of zod only from a namespace import.
+    const source = readFileSync(webpage, "utf8").replace(", z }", " }");
+    const lean = operatorFile("lean", { "operator.ts": `import * as z from "zod";\n${source}` });
+    symlinkSync(join(process.cwd(), "node_modules"), join(lean, "../node_modules"));
+    const { out } = await build(lean, "--target", "lambda");
     const read = (file: string) => readFileSync(join(out, "lambda", file), "utf8");
     const eager = new Set(["handler.mjs"]);
     for (const file of eager) {
