@@ -5,52 +5,58 @@ import { deleterOf, type Place, sight } from "../../shared/record/mark.ts";
 import { ownerLabel } from "../../shared/record/names.ts";
 import { Informer, type WatchEnvironment } from "./informer.ts";
 
-/** All that is kept of a dependent. A new one is made whenever its fingerprint changes. */
-export interface Seen {
+/** All that the watcher keeps of a dependent. It is replaced whenever the fingerprint changes. */
+export interface ObservedDependent {
   id: string;
   /** The object id of the primary that its mark names. */
   owner: string;
   fingerprint: string;
   /** The uid of the primary that may delete it. */
   deleter?: string;
-  since: number;
+  changedAt: number;
   informer: Informer;
   round: number;
 }
 
-export interface DependentFeed {
-  changed(before: Seen | undefined, after: Seen | undefined): void;
+export interface DependentListener {
+  changed(before: ObservedDependent | undefined, after: ObservedDependent | undefined): void;
   synced(): void;
 }
 
 /** The marked objects of one kind in one cluster, watched by label and as metadata only. */
-export class PlaceWatch {
+export class DependentWatch {
   readonly place: Place;
-  readonly seen = new Map<string, Seen>();
+  readonly observed = new Map<string, ObservedDependent>();
   readonly #informers: Informer[];
   readonly #reconciler: string;
-  readonly #feed: DependentFeed;
+  readonly #listener: DependentListener;
 
-  constructor(environment: WatchEnvironment, declared: Declarations, place: Place, feed: DependentFeed) {
+  constructor(
+    environment: WatchEnvironment,
+    declared: Declarations,
+    place: Place,
+    listener: DependentListener,
+  ) {
     this.place = place;
     this.#reconciler = declared.name;
-    this.#feed = feed;
-    const reaches = entriesCovering(declared, "owns", place.kind).flatMap((access) =>
+    this.#listener = listener;
+    const ranges = entriesCovering(declared, "owns", place.kind).flatMap((access) =>
       namespacesOf(declared, access, place.kind).flatMap((namespace) =>
         (access.names ?? [undefined]).map((name) => ({ namespace, name })),
       ),
     );
-    const covers = (wide: (typeof reaches)[number], narrow: typeof wide) =>
+    const covers = (wide: (typeof ranges)[number], narrow: typeof wide) =>
       (wide.namespace ?? narrow.namespace) === narrow.namespace && (wide.name ?? narrow.name) === narrow.name;
-    const needed = reaches.filter((reach, i) =>
-      reaches.every((other, j) => !covers(other, reach) || (covers(reach, other) && i <= j)),
+    // A range that lies within another needs no watch. Of two equal ones, the first is kept.
+    const needed = ranges.filter((range, i) =>
+      ranges.every((other, j) => !covers(other, range) || (covers(range, other) && i <= j)),
     );
-    this.#informers = needed.map((reach) => {
-      const subject = { ...place, ...reach, labelSelector: ownerLabel(declared.name), metadataOnly: true };
-      const informer: Informer = new Informer(environment, subject, {
+    this.#informers = needed.map((range) => {
+      const spec = { ...place, ...range, labelSelector: ownerLabel(declared.name), metadataOnly: true };
+      const informer: Informer = new Informer(environment, spec, {
         upsert: (object) => this.#observe(informer, object, true),
         remove: (object) => this.#observe(informer, object, false),
-        synced: () => this.#sweep(informer),
+        synced: () => this.#dropUnlisted(informer),
       });
       return informer.start();
     });
@@ -60,50 +66,51 @@ export class PlaceWatch {
     return this.#informers.every((informer) => informer.synced);
   }
 
-  /** How far the watch that covers an object has come. */
+  /** The resource version that the watch covering this object has reached. */
   versionFor(id: string): string {
     const [, namespace, name] = id.split("/");
     const covering = this.#informers.find(
-      ({ subject }) => (subject.namespace ?? namespace) === namespace && (subject.name ?? name) === name,
+      ({ spec }) => (spec.namespace ?? namespace) === namespace && (spec.name ?? name) === name,
     );
     return covering?.version ?? "";
   }
 
   stop(): void {
     for (const informer of this.#informers) informer.stop();
-    for (const seen of this.seen.values()) this.#feed.changed(seen, undefined);
+    for (const dependent of this.observed.values()) this.#listener.changed(dependent, undefined);
   }
 
   #observe(informer: Informer, object: KubeObject, exists: boolean): void {
     const id = objectId(this.place.kind, object.metadata, this.place.cluster);
-    const before = this.seen.get(id);
-    const sighting = exists ? sight(this.#reconciler, this.place, object) : undefined;
-    const deleter = sighting && deleterOf(sighting.mark, object.metadata);
+    const before = this.observed.get(id);
+    const marked = exists ? sight(this.#reconciler, this.place, object) : undefined;
+    const deleter = marked && deleterOf(marked.mark, object.metadata);
     const { round } = informer;
-    if (before && before.fingerprint === sighting?.fingerprint && before.deleter === deleter) {
+    if (before && before.fingerprint === marked?.fingerprint && before.deleter === deleter) {
       return void Object.assign(before, { informer, round });
     }
-    const since = Date.now();
-    const after = sighting && {
+    const changedAt = Date.now();
+    const after = marked && {
       id,
-      owner: sighting.mark.owner,
-      fingerprint: sighting.fingerprint,
+      owner: marked.mark.owner,
+      fingerprint: marked.fingerprint,
       deleter,
-      since,
+      changedAt,
       informer,
       round,
     };
-    if (after) this.seen.set(id, after);
-    else this.seen.delete(id);
-    this.#feed.changed(before, after);
+    if (after) this.observed.set(id, after);
+    else this.observed.delete(id);
+    this.#listener.changed(before, after);
   }
 
-  #sweep(informer: Informer): void {
-    for (const seen of this.seen.values()) {
-      if (seen.informer !== informer || seen.round === informer.round) continue;
-      this.seen.delete(seen.id);
-      this.#feed.changed(seen, undefined);
+  /** What a new list did not show was deleted while nobody watched. */
+  #dropUnlisted(informer: Informer): void {
+    for (const dependent of this.observed.values()) {
+      if (dependent.informer !== informer || dependent.round === informer.round) continue;
+      this.observed.delete(dependent.id);
+      this.#listener.changed(dependent, undefined);
     }
-    this.#feed.synced();
+    this.#listener.synced();
   }
 }

@@ -1,43 +1,43 @@
 import type { Sink, Trigger } from "../../shared/events/trigger.ts";
 import { messageOf } from "../../shared/kube/errors.ts";
 import type { Logger } from "../../shared/telemetry/log.ts";
+import type { Key } from "./key.ts";
 
-export interface Sender {
-  /** Looks at its state again, and joins or leaves a line. */
-  evaluate(): void;
-  /** Its turn has come. Returns what to send, if anything still needs sending. */
-  fire(bulk: boolean): Trigger | undefined;
-  /** The sink has taken the trigger, or has failed to. */
-  delivered(trigger: Trigger, ok: boolean): void;
-}
-
-/**
- * How many keys of a lane may be sent and not yet handled. SQS has no priorities, so a fresh edit gets ahead
- * of a backlog only because the backlog waits here.
- */
-const windows = { fresh: 256, bulk: 128 };
-/** If no key of a full window is handled for this long, they are stuck, and make room for others. */
-const stuckMs = 1000;
-/** A full window is refilled this many at a time, which is one SQS call. */
+/** A full lane is refilled this many at a time, which is one SQS call. */
 const refill = 10;
+/** If no key of a full lane is answered for this long, they are stuck, and make room for others. */
+const stuckMs = 1000;
+const longestTimerMs = 2 ** 31 - 1;
 
-class Lane {
-  readonly waiting = new Set<Sender>();
-  readonly outstanding = new Set<Sender>();
-  movedAt = 0;
+interface Lane {
+  /** How many of its keys may be outstanding. */
+  size: number;
+  waiting: Set<Key>;
+  outstanding: Set<Key>;
+  /** When a key was last sent or answered. */
+  movedAt: number;
   timer?: NodeJS.Timeout;
 }
 
-/** Decides when keys are looked at and in which order they are sent. Its memory is one entry per key. */
+const laneOf = (size: number): Lane => ({ size, waiting: new Set(), outstanding: new Set(), movedAt: 0 });
+
+/**
+ * Polls keys when they change or their time comes, and passes their triggers to the sink.
+ * SQS has no priorities, so a backlog waits here, in the bulk lane, where a fresh edit can pass it.
+ */
 export class Dispatcher {
   /** Why the last send failed, until one succeeds. */
   problem?: string;
-  /** Keys that need a run, with when they came to, oldest first. */
-  readonly dirty = new Map<Sender, number>();
+  /** The keys that need a run, and since when, oldest first. */
+  readonly dirty = new Map<Key, number>();
   readonly #sink: Sink;
   readonly #log: Logger;
-  readonly #lanes = { fresh: new Lane(), bulk: new Lane() };
-  readonly #woken = new Set<Sender>();
+  readonly #fresh = laneOf(256);
+  readonly #bulk = laneOf(128);
+  readonly #lanes = [this.#fresh, this.#bulk];
+  readonly #woken = new Set<Key>();
+  readonly #timers = new Map<Key, NodeJS.Timeout>();
+  readonly #forgotten = new WeakSet<Key>();
   #scheduled = false;
   #stopped = false;
 
@@ -46,87 +46,105 @@ export class Dispatcher {
     this.#log = log;
   }
 
-  /** Changes that arrive together are looked at once. */
-  wake(sender: Sender): void {
-    this.#woken.add(sender);
+  /** Has the key polled in the next turn of the event loop, so changes that arrive together cost one poll. */
+  wake(key: Key): void {
+    if (this.#forgotten.has(key)) return;
+    this.#woken.add(key);
     this.#schedule();
   }
 
-  enqueue(sender: Sender, bulk: boolean): void {
-    const { fresh, bulk: backlog } = this.#lanes;
-    if (!bulk) backlog.waiting.delete(sender);
-    if (!fresh.waiting.has(sender)) (bulk ? backlog : fresh).waiting.add(sender);
-  }
-
-  /** The key no longer counts as sent. */
-  release(sender: Sender): void {
-    for (const lane of Object.values(this.#lanes)) {
-      if (lane.outstanding.delete(sender)) lane.movedAt = Date.now();
-    }
+  /** The key's primary is gone. Nothing more is sent for it. */
+  forget(key: Key): void {
+    this.#forgotten.add(key);
+    for (const { waiting } of this.#lanes) waiting.delete(key);
+    this.#woken.delete(key);
+    this.dirty.delete(key);
+    this.#clearTimer(key);
+    this.#release(key);
     this.#schedule();
-  }
-
-  forget(sender: Sender): void {
-    for (const lane of Object.values(this.#lanes)) lane.waiting.delete(sender);
-    this.#woken.delete(sender);
-    this.dirty.delete(sender);
-    this.release(sender);
   }
 
   stop(): void {
     this.#stopped = true;
-    for (const lane of Object.values(this.#lanes)) clearTimeout(lane.timer);
+    for (const { timer } of this.#lanes) clearTimeout(timer);
+    this.#timers.forEach(clearTimeout);
   }
 
   #schedule(): void {
     if (this.#scheduled) return;
     this.#scheduled = true;
     setImmediate(() => {
-      for (const sender of this.#woken) {
-        this.#woken.delete(sender);
-        if (!this.#stopped) sender.evaluate();
-      }
       this.#scheduled = false;
       if (this.#stopped) return;
-      this.#pump("fresh");
-      this.#pump("bulk");
+      for (const key of this.#woken) this.#poll(key);
+      this.#woken.clear();
+      for (const lane of this.#lanes) this.#fill(lane);
     });
   }
 
-  #pump(name: keyof typeof windows): void {
-    const lane = this.#lanes[name];
-    if (lane.outstanding.size > windows[name] - refill && Date.now() - lane.movedAt >= stuckMs)
-      lane.outstanding.clear();
-    const crowded = windows[name] - lane.outstanding.size < Math.min(lane.waiting.size, refill);
-    for (const sender of lane.waiting) {
-      if (crowded || lane.outstanding.size >= windows[name]) {
+  #poll(key: Key): void {
+    const now = Date.now();
+    const { dirty, outstanding, sendAt, fresh } = key.poll(now);
+    if (!dirty) this.dirty.delete(key);
+    else if (!this.dirty.has(key)) this.dirty.set(key, now);
+    if (!outstanding) this.#release(key);
+
+    this.#clearTimer(key);
+    if (sendAt <= now) {
+      if (fresh) this.#bulk.waiting.delete(key);
+      if (!this.#fresh.waiting.has(key)) (fresh ? this.#fresh : this.#bulk).waiting.add(key);
+    } else if (sendAt < Infinity) {
+      const timer = setTimeout(() => this.wake(key), Math.min(sendAt - now, longestTimerMs));
+      this.#timers.set(key, timer);
+    }
+  }
+
+  #clearTimer(key: Key): void {
+    clearTimeout(this.#timers.get(key));
+    this.#timers.delete(key);
+  }
+
+  #release(key: Key): void {
+    for (const lane of this.#lanes) if (lane.outstanding.delete(key)) lane.movedAt = Date.now();
+  }
+
+  /** Sends waiting keys for as long as the lane has room. */
+  #fill(lane: Lane): void {
+    const { size, waiting, outstanding } = lane;
+    if (outstanding.size > size - refill && Date.now() - lane.movedAt >= stuckMs) outstanding.clear();
+    const crowded = size - outstanding.size < Math.min(waiting.size, refill);
+    for (const key of waiting) {
+      if (crowded || outstanding.size >= size) {
         lane.timer ??= setTimeout(() => {
           lane.timer = undefined;
           this.#schedule();
         }, stuckMs);
         return;
       }
-      lane.waiting.delete(sender);
-      const trigger = sender.fire(name === "bulk");
+      waiting.delete(key);
+      this.#release(key);
+      this.wake(key);
+      const trigger = key.send(Date.now(), lane === this.#bulk);
       if (!trigger) continue;
-      lane.outstanding.add(sender);
+      outstanding.add(key);
       lane.movedAt = Date.now();
-      void this.#send(sender, trigger);
+      void this.#deliver(key, trigger);
     }
   }
 
-  async #send(sender: Sender, trigger: Trigger): Promise<void> {
+  async #deliver(key: Key, trigger: Trigger): Promise<void> {
     try {
       await this.#sink.send(trigger);
       this.problem = undefined;
-      sender.delivered(trigger, true);
+      key.delivered(Date.now(), trigger, true);
     } catch (error) {
       if (this.#stopped) return;
       const { reconciler, namespace, name } = trigger;
       const problem = `${messageOf(error) || (error as { code?: string }).code} (It will be sent again.)`;
       if (problem !== this.problem) this.#log.error({ reconciler, namespace, name }, problem);
       this.problem = problem;
-      sender.delivered(trigger, false);
+      key.delivered(Date.now(), trigger, false);
     }
+    this.wake(key);
   }
 }

@@ -16,7 +16,8 @@ export interface WatchEnvironment {
   informers: Set<Informer>;
 }
 
-export interface Subject {
+/** Which objects to watch. */
+export interface WatchSpec {
   kind: KindInfo;
   cluster?: string;
   namespace?: string;
@@ -25,7 +26,7 @@ export interface Subject {
   metadataOnly?: boolean;
 }
 
-export interface Feed {
+export interface Listener {
   /** `live` is false for an item of a list. */
   upsert(object: KubeObject, live: boolean): void;
   remove(object: KubeObject): void;
@@ -37,7 +38,7 @@ export interface Feed {
   skipList?: boolean;
 }
 
-export const listOptionsOf = ({ namespace, name, labelSelector, metadataOnly }: Subject): ListOptions => ({
+export const listOptionsOf = ({ namespace, name, labelSelector, metadataOnly }: WatchSpec): ListOptions => ({
   namespace,
   labelSelector,
   metadataOnly,
@@ -46,24 +47,25 @@ export const listOptionsOf = ({ namespace, name, labelSelector, metadataOnly }: 
 
 const itemsPerTurn = 25;
 
-/** Lists and watches one subject for as long as it takes, and keeps no objects. */
+/** Lists and watches until it is stopped, and lists again after a gap. It keeps no objects. */
 export class Informer {
-  readonly subject: Subject;
+  readonly spec: WatchSpec;
   /** Counts the lists. */
   round = 0;
   synced = false;
+  /** False while the kind is not installed, or its cluster has been removed. */
   served = true;
-  /** The resource version that the feed has been brought up to. */
+  /** The resource version up to which the listener has been told of changes. */
   version = "";
   problem?: string;
   readonly #environment: WatchEnvironment;
-  readonly #feed: Feed;
+  readonly #listener: Listener;
   readonly #stop = new AbortController();
 
-  constructor(environment: WatchEnvironment, subject: Subject, feed: Feed) {
+  constructor(environment: WatchEnvironment, spec: WatchSpec, listener: Listener) {
     this.#environment = environment;
-    this.subject = subject;
-    this.#feed = feed;
+    this.spec = spec;
+    this.#listener = listener;
   }
 
   get signal(): AbortSignal {
@@ -72,7 +74,7 @@ export class Informer {
 
   start(): this {
     this.#environment.informers.add(this);
-    void this.#keepUp();
+    void this.#run();
     return this;
   }
 
@@ -81,7 +83,7 @@ export class Informer {
     this.#stop.abort();
   }
 
-  async #keepUp(): Promise<void> {
+  async #run(): Promise<void> {
     const { signal } = this;
     for (let failures = 0; !signal.aborted;) {
       const began = Date.now();
@@ -103,34 +105,35 @@ export class Informer {
   }
 
   async #listAndWatch(attempt: AbortController): Promise<void> {
-    const feed = this.#feed;
-    const kube = await this.#environment.clusters.get(this.subject.cluster);
+    const listener = this.#listener;
+    const kube = await this.#environment.clusters.get(this.spec.cluster);
     const options = {
-      ...listOptionsOf(this.subject),
+      ...listOptionsOf(this.spec),
       signal: attempt.signal,
-      limit: feed.skipList ? 1 : 500,
+      limit: listener.skipList ? 1 : 500,
     };
     // The watch starts with the first page, so that a fresh edit does not wait for a long list.
+    // `watched` holds the objects that it has reported, whose listed copies are out of date.
     const watched = new Set<string>();
     let watching: Promise<void> | undefined;
-    for await (const { items, resourceVersion } of kube.pages(this.subject.kind, options)) {
+    for await (const { items, resourceVersion } of kube.pages(this.spec.kind, options)) {
       if (!watching) {
         this.round++;
         [this.synced, this.served, this.version] = [false, true, resourceVersion];
         watching = this.#follow(kube, attempt, watched);
         watching.catch((error) => attempt.abort(error));
       }
-      if (feed.skipList) break;
+      if (listener.skipList) break;
       for (const [index, item] of items.entries()) {
         if (index > 0 && index % itemsPerTurn === 0) await ownTurn();
         attempt.signal.throwIfAborted();
-        if (!watched.has(refKey(item.metadata))) feed.upsert(item, false);
+        if (!watched.has(refKey(item.metadata))) listener.upsert(item, false);
       }
     }
     watched.clear();
     this.#report(undefined);
     this.synced = true;
-    feed.synced();
+    listener.synced();
     await watching;
   }
 
@@ -140,19 +143,19 @@ export class Informer {
       this.#report(error);
       // Another cluster's address or credentials may have been replaced or removed.
       const current = error
-        ? await Promise.resolve(clusters.get(this.subject.cluster)).catch((refusal) =>
+        ? await Promise.resolve(clusters.get(this.spec.cluster)).catch((refusal) =>
             refusal instanceof ClusterGoneError ? undefined : kube,
           )
         : kube;
       if (current !== kube) attempt.abort();
     };
-    const options = { ...listOptionsOf(this.subject), signal: attempt.signal, renewSeconds, onHealth };
-    for await (const event of watch(kube, this.subject.kind, this.version, options)) {
+    const options = { ...listOptionsOf(this.spec), signal: attempt.signal, renewSeconds, onHealth };
+    for await (const event of watch(kube, this.spec.kind, this.version, options)) {
       this.version = event.object.metadata.resourceVersion;
       if (event.type === "BOOKMARK") continue;
       if (!this.synced) watched.add(refKey(event.object.metadata));
-      if (event.type === "DELETED") this.#feed.remove(event.object);
-      else this.#feed.upsert(event.object, true);
+      if (event.type === "DELETED") this.#listener.remove(event.object);
+      else this.#listener.upsert(event.object, true);
     }
   }
 
@@ -166,11 +169,11 @@ export class Informer {
       );
     this.round++;
     [this.synced, this.served, this.problem] = [true, false, undefined];
-    this.#feed.synced();
+    this.#listener.synced();
   }
 
   get #title(): string {
-    const { kind, cluster, namespace, name = "" } = this.subject;
+    const { kind, cluster, namespace, name = "" } = this.spec;
     return describeId(objectId(kind, { namespace, name }, cluster));
   }
 
@@ -181,7 +184,7 @@ export class Informer {
     if (problem && !this.problem) log.error(problem);
     if (!problem && this.problem) {
       log.info(`Watching ${this.#title} again.`);
-      this.#feed.resumed?.();
+      this.#listener.resumed?.();
     }
     this.problem = problem;
   }

@@ -6,19 +6,16 @@ import { isOlder, pause } from "../../shared/kube/watch.ts";
 import { combineVersions, unserved, versionOf } from "../../shared/record/content.ts";
 import { describeId, type Target } from "../../shared/record/ids.ts";
 import { type Input, inputKey } from "../../shared/record/record.ts";
-import { Informer, listOptionsOf, type Subject, type WatchEnvironment } from "./informer.ts";
-
-export interface Reader {
-  wake(): void;
-}
+import { Informer, listOptionsOf, type WatchSpec, type WatchEnvironment } from "./informer.ts";
 
 /** One input, shared by every primary that reads it. It holds a hash per object, and no content. */
 export class WatchedInput {
   readonly key: string;
   readonly target: Target;
   readonly view: Omit<Input, "version">;
-  readonly source: InputSource;
-  readonly readers = new Set<Reader>();
+  readonly watch: InputWatch;
+  /** The ids of the primaries that read it. */
+  readonly readers = new Set<string>();
   /** The version of the list that `#members` started from. Unset until the input has been checked. */
   #asOf?: string;
   #members = new Map<string, string>();
@@ -26,25 +23,25 @@ export class WatchedInput {
   /** Changes that arrived while it was being checked. */
   #early: [name: string, version: string | undefined, resourceVersion: string][] = [];
 
-  constructor(source: InputSource, target: Target, view: Omit<Input, "version">) {
+  constructor(watch: InputWatch, target: Target, view: Omit<Input, "version">) {
     this.key = inputKey(view);
-    this.source = source;
+    this.watch = watch;
     this.target = target;
     this.view = view;
   }
 
   /** `undefined` while it is not known. */
   get version(): string | undefined {
-    const { informer } = this.source;
+    const { informer } = this.watch;
     if (!informer.served) return unserved;
     return this.#asOf && informer.synced && !informer.problem
       ? (this.#combined ??= combineVersions(this.#members.values()))
       : undefined;
   }
 
-  /** How far what is known of it has come. */
+  /** The resource version up to which `version` is right. */
   get progress(): string {
-    const { version } = this.source.informer;
+    const { version } = this.watch.informer;
     return this.#asOf && isOlder(version, this.#asOf) ? this.#asOf : version;
   }
 
@@ -74,31 +71,35 @@ export class WatchedInput {
   }
 
   wakeReaders(): void {
-    for (const reader of this.readers) reader.wake();
+    for (const reader of this.readers) this.watch.wake(reader);
   }
 }
 
-/** A list of everything costs about as much as this many single reads per object in it. */
+/** One single read costs about as much as listing this many objects. */
 const objectsPerRead = 25;
 const maxSingleChecks = 16;
 
-const slotOf = ({ name, namespace = "" }: { name: string; namespace?: string }) => `${namespace}/${name}`;
+const nameOf = ({ name, namespace = "" }: { name: string; namespace?: string }) => `${namespace}/${name}`;
 
-/** One watch that serves many inputs. Objects that nobody reads pass through and leave nothing. */
-export class InputSource {
+/** One watch that serves many inputs. Nothing is kept of the objects that no primary reads. */
+export class InputWatch {
   readonly key: string;
   readonly informer: Informer;
+  /** Called for each primary that reads an input which may have changed. */
+  readonly wake: (reader: string) => void;
   readonly #environment: WatchEnvironment;
   /** By `namespace/name`, `namespace/` for a list, or `/` for a list across namespaces. */
-  readonly #slots = new Map<string, Map<string, WatchedInput>>();
+  readonly #byName = new Map<string, Map<string, WatchedInput>>();
   readonly #unchecked = new Set<WatchedInput>();
   #checking = false;
+  /** How many objects the last full list had. */
   #size = 1000;
 
-  constructor(environment: WatchEnvironment, key: string, subject: Subject) {
+  constructor(environment: WatchEnvironment, key: string, spec: WatchSpec, wake: (reader: string) => void) {
+    this.wake = wake;
     this.key = key;
     this.#environment = environment;
-    this.informer = new Informer(environment, subject, {
+    this.informer = new Informer(environment, spec, {
       skipList: true,
       upsert: (object) => this.#observe(object, true),
       remove: (object) => this.#observe(object, false),
@@ -112,24 +113,24 @@ export class InputSource {
     }).start();
   }
 
-  add(reader: Reader, target: Target, { version: _version, at: _at, ...view }: Input): WatchedInput {
-    const slot = this.#slots.get(slotOf(target)) ?? new Map<string, WatchedInput>();
-    let input = slot.get(inputKey(view));
+  add(reader: string, target: Target, { version: _version, at: _at, ...view }: Input): WatchedInput {
+    const named = this.#byName.get(nameOf(target)) ?? new Map<string, WatchedInput>();
+    let input = named.get(inputKey(view));
     if (!input) {
       input = new WatchedInput(this, target, view);
-      this.#slots.set(slotOf(target), slot.set(input.key, input));
+      this.#byName.set(nameOf(target), named.set(input.key, input));
       this.#check(input);
     }
     input.readers.add(reader);
     return input;
   }
 
-  remove(reader: Reader, input: WatchedInput): void {
+  remove(reader: string, input: WatchedInput): void {
     input.readers.delete(reader);
     if (input.readers.size > 0) return;
-    const slot = this.#slots.get(slotOf(input.target));
-    slot?.delete(input.key);
-    if (slot?.size === 0) this.#slots.delete(slotOf(input.target));
+    const named = this.#byName.get(nameOf(input.target));
+    named?.delete(input.key);
+    if (named?.size === 0) this.#byName.delete(nameOf(input.target));
     this.#unchecked.delete(input);
   }
 
@@ -138,12 +139,12 @@ export class InputSource {
   }
 
   #all(): WatchedInput[] {
-    return [...this.#slots.values()].flatMap((slot) => [...slot.values()]);
+    return [...this.#byName.values()].flatMap((named) => [...named.values()]);
   }
 
   #inputsOf({ metadata }: KubeObject): WatchedInput[] {
-    const slots = new Set([slotOf(metadata), slotOf({ namespace: metadata.namespace, name: "" }), "/"]);
-    return [...slots].flatMap((slot) => [...(this.#slots.get(slot)?.values() ?? [])]);
+    const names = new Set([nameOf(metadata), nameOf({ namespace: metadata.namespace, name: "" }), "/"]);
+    return [...names].flatMap((name) => [...(this.#byName.get(name)?.values() ?? [])]);
   }
 
   #observe(object: KubeObject, exists: boolean): void {
@@ -186,17 +187,17 @@ export class InputSource {
     this.#checking = false;
   }
 
-  /** One input with a request of its own, or many with one pass over the whole subject. */
+  /** One input with a request of its own, or many with one list of all that is watched. */
   async #read(inputs: WatchedInput[]): Promise<void> {
-    const { subject, signal, round } = this.informer;
+    const { spec, signal, round } = this.informer;
     const only = inputs.length === 1 ? inputs[0] : undefined;
     const narrowed = only && { namespace: only.target.namespace, name: only.target.name };
-    const labelSelector = subject.labelSelector ?? queryOrNothing(only);
-    const options = { ...listOptionsOf({ ...subject, ...narrowed, labelSelector }), signal };
+    const labelSelector = spec.labelSelector ?? queryOrNothing(only);
+    const options = { ...listOptionsOf({ ...spec, ...narrowed, labelSelector }), signal };
     const found = new Map(inputs.map((input) => [input, new Map<string, string>()]));
-    const kube = await this.#environment.clusters.get(subject.cluster);
+    const kube = await this.#environment.clusters.get(spec.cluster);
     let [asOf, size] = ["", 0];
-    for await (const { items, resourceVersion } of kube.pages(subject.kind, options)) {
+    for await (const { items, resourceVersion } of kube.pages(spec.kind, options)) {
       [asOf, size] = [resourceVersion, size + items.length];
       for (const object of items) {
         for (const input of this.#inputsOf(object)) {

@@ -1,63 +1,66 @@
 import { type Cause, maxDiffers, type Trigger } from "../../shared/events/trigger.ts";
 import type { Ref } from "../../shared/kube/object.ts";
-import { unreachable } from "../../shared/record/content.ts";
-import { countsFrom, driftCountsFrom, type Expected } from "../../shared/record/dirty.ts";
-import { absent } from "../../shared/record/mark.ts";
-import { nextTick, type Timers } from "../../shared/record/timers.ts";
-import type { PlaceWatch, Seen } from "./dependents.ts";
-import type { Dispatcher, Sender } from "./dispatcher.ts";
-import type { WatchedInput } from "./inputs.ts";
+import { nextTick } from "../../shared/record/timers.ts";
+import { type Difference, type Expectations, noExpectations } from "./dirty.ts";
 
 /** What the keys of one reconciler share. */
-export interface Neighbourhood {
+export interface KeyOptions {
   reconciler: string;
-  dispatcher: Dispatcher;
   resendMs: number;
-  /** The marked objects that name this primary, and that it may have to delete. */
-  straysOf(key: Key): Seen[];
+  /** How the key's dependents and inputs differ from its record at this moment. */
+  differencesOf(key: Key): Difference[];
 }
 
-/** What is kept of a record: a few hashes. */
-export interface Expectations extends Timers {
-  digest: string;
-  since: number;
-  items: (Expected & { id: string; watch: PlaceWatch })[];
-  inputs: (Expected & { input: WatchedInput })[];
-  recheckAt?: number;
-  churn?: number;
-  /** Nothing but a change of the primary calls for a run. */
-  held?: boolean;
-}
-
-interface Finding {
-  cause: Cause;
-  /** Equal for as long as the same thing differs. */
-  identity: unknown;
-  countsFrom: number;
-  id?: string;
-  /** When the dependent last changed. */
-  since?: number;
-  /** Equal when the same drift comes back. */
-  pattern?: string;
-  /** A cluster that gave the last run no answer is back, or gone. */
-  unblocks?: boolean;
-}
-
+/** A trigger that has been sent, with what was known at that moment. */
 interface Sent {
   trigger: Trigger;
+  at: number;
+  /** The record's digest and the primary's signature. */
   digest: string;
   signature: string;
-  identities: unknown[];
-  at: number;
-  /** When to send again if nothing has come of it. Unset while the sink has not answered. */
-  due?: number;
+  /** The subjects of the differences that it was sent for. */
+  subjects: unknown[];
+  /** How many triggers went before it for the same signature, with no answer. */
   attempts: number;
 }
 
-/** A fresh edit is sent despite an outstanding send after this long, in case that one was lost. */
+/**
+ * ```
+ * idle ──send──▶ sending ──delivered──▶ accepted or refused
+ *   ▲               │  ▲                    │       │
+ *   │               │  └────────send────────┘       │
+ *   └───answered────┴───────────────────────────────┘
+ * ```
+ * A handler never replies to the watcher. A trigger counts as answered when the primary has a new record, or
+ * when nothing that it was sent for differs any more.
+ */
+type State =
+  /** No trigger awaits an answer. One is sent when a difference or a periodic timer falls due. */
+  | { is: "idle" }
+  /** The sink has not replied. Only a change that the trigger may have missed is sent. */
+  | { is: "sending"; sent: Sent }
+  /** The sink has the trigger. It is repeated at `resendAt`, in case the queue or a handler loses it. */
+  | { is: "accepted"; sent: Sent; resendAt: number }
+  /** The sink failed. The trigger is repeated at `resendAt`, and meanwhile takes no room in a lane. */
+  | { is: "refused"; sent: Sent; resendAt: number };
+
+/** What a key needs from the dispatcher. */
+export interface KeyStatus {
+  /** It needs a run. */
+  dirty: boolean;
+  /** A trigger is in the sink's hands, and has not been answered. */
+  outstanding: boolean;
+  /** When to call `send`, if nothing changes until then. `Infinity` means never. */
+  sendAt: number;
+  /** A watch has just shown an edit or drift, so it goes ahead of a backlog. */
+  fresh: boolean;
+}
+
+const idle: State = { is: "idle" };
+/** A change that follows an unanswered trigger waits this long, as the run may yet cover it. */
 const overtakeMs = 1000;
 const slowestResendMs = 300_000;
-const longestTimerMs = 2 ** 31 - 1;
+const firstRetryMs = 250;
 /** Repairs of the same drift in quick succession, or runs that changed their own output, before slowing down. */
 const [fightThreshold, churnThreshold] = [5, 3];
 const fightWindowMs = 10_000;
@@ -65,175 +68,143 @@ const fightWindowMs = 10_000;
 const slowdown = (count: number, threshold: number) =>
   count < threshold ? 0 : Math.min(1000 * 2 ** (count - threshold), 60_000);
 
-/** One primary under one reconciler: whether it is dirty, and what has been sent about it. */
-export class Key implements Sender {
+/**
+ * One primary under one reconciler. It decides when a trigger is due and what it says.
+ * It has no timers and calls nobody: the dispatcher polls it, and passes in the time.
+ */
+export class Key {
   readonly id: string;
   readonly ref: Ref;
-  /** The informer's round in which it was last seen. */
+  /** The informer's round in which the primary was last seen. */
   round = 0;
-  expected: Expectations;
-  signature = "";
-  /** Why the primary itself is dirty, and whether a watch has just shown that. */
-  cause?: Cause;
+  /** The latest change came from a watch event, and not from a list. */
   live = false;
-  readonly #around: Neighbourhood;
-  #sent?: Sent;
+  /** The primary as last seen. `cause` is set if it has changed since its last run. */
+  primary: { signature: string; cause?: Cause } = { signature: "" };
+  readonly #options: KeyOptions;
+  #expected = noExpectations;
+  #state = idle;
+  /** The next periodic run or retry. */
   #tickAt = Infinity;
-  #timer?: NodeJS.Timeout;
   #fight?: { pattern: string; count: number; at: number };
-  #gone = false;
 
-  constructor(around: Neighbourhood, id: string, ref: Ref, expected: Expectations) {
-    this.#around = around;
+  constructor(options: KeyOptions, id: string, ref: Ref) {
+    this.#options = options;
     this.id = id;
     this.ref = ref;
-    this.expected = expected;
   }
 
+  get expected(): Expectations {
+    return this.#expected;
+  }
+
+  /** Takes a new record. */
   expect(expected: Expectations): void {
-    const now = Date.now();
+    const { failedSince, receivedAt, held } = expected;
     // The first retry can fall due before the record that asks for it arrives.
-    const justFailed = expected.failedSince !== this.expected.failedSince && this.live;
-    const from = justFailed ? Math.min(expected.failedSince ?? now, now) : now;
-    this.expected = expected;
-    this.#tickAt = expected.held ? Infinity : nextTick(expected, from);
+    const justFailed = failedSince !== this.#expected.failedSince && this.live;
+    const from = justFailed ? Math.min(failedSince ?? receivedAt, receivedAt) : receivedAt;
+    this.#expected = expected;
+    this.#tickAt = held ? Infinity : nextTick(expected, from);
   }
 
-  wake(): void {
-    if (!this.#gone) this.#around.dispatcher.wake(this);
-  }
+  /** Goes back to `idle` if the trigger has been answered, and says what is needed next. */
+  poll(now: number): KeyStatus {
+    const differences = this.#differences();
+    const due = differences.filter(({ dueAt }) => dueAt <= now);
+    if (this.#state.is !== "idle" && this.#isAnswered(this.#state.sent, differences)) this.#state = idle;
 
-  end(): void {
-    this.#gone = true;
-    clearTimeout(this.#timer);
-    this.#around.dispatcher.forget(this);
-  }
-
-  evaluate(): void {
-    const now = Date.now();
-    const { dispatcher } = this.#around;
-    const findings = this.#findings();
-    const firm = findings.filter((finding) => finding.countsFrom <= now);
-    if (firm.length === 0) dispatcher.dirty.delete(this);
-    else if (!dispatcher.dirty.has(this)) dispatcher.dirty.set(this, now);
-
-    const lasting = new Set(findings.map(({ identity }) => identity));
-    const answered =
-      this.#sent?.digest !== this.expected.digest || !this.#sent.identities.some((each) => lasting.has(each));
-    if (this.#sent && answered) {
-      this.#sent = undefined;
-      dispatcher.release(this);
+    const state = this.#state;
+    const { cause, signature } = this.primary;
+    const dirty = due.length > 0;
+    if (state.is === "idle") {
+      const sendAt = Math.min(this.#tickAt, ...differences.map(({ dueAt }) => dueAt));
+      const urgent = cause ? cause !== "created" : due.some((each) => each.cause === "drift");
+      return { dirty, outstanding: false, sendAt, fresh: urgent && this.live };
     }
 
-    const sent = this.#sent;
-    const edited = this.cause !== undefined && sent?.signature !== this.signature;
-    // A dependent that has changed since the send, and still differs, awaits a record or has drifted anew.
-    const moved = findings.filter(({ since = 0 }) => sent?.due && since > sent.at && !this.cause);
-    const overtakeAt = (finding: Finding) => Math.max(finding.countsFrom, (finding.since ?? 0) + overtakeMs);
-    const unblocked = firm.some(({ unblocks, identity }) => unblocks && !sent?.identities.includes(identity));
-    const sendAt = sent
-      ? Math.min(
-          sent.due ?? Infinity,
-          edited || unblocked ? sent.at + overtakeMs : Infinity,
-          ...moved.map(overtakeAt),
-        )
-      : Math.min(this.#tickAt, ...findings.map((finding) => finding.countsFrom));
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-    if (sendAt <= now) {
-      const urgent = edited ? this.cause !== "created" : !sent && firm.some(({ cause }) => cause === "drift");
-      dispatcher.enqueue(this, !(urgent && this.live));
-    } else if (sendAt < Infinity) {
-      this.#timer = setTimeout(() => this.wake(), Math.min(sendAt - now, longestTimerMs));
+    const { sent } = state;
+    const edited = cause !== undefined && signature !== sent.signature;
+    const unblocked = due.some(({ unblocks, subject }) => unblocks && !sent.subjects.includes(subject));
+    const instants = edited || unblocked ? [sent.at + overtakeMs] : [];
+    if (state.is !== "sending") {
+      instants.push(state.resendAt);
+      // A dependent that has changed since the trigger, and still differs, may have drifted again.
+      for (const { changedAt = 0, dueAt } of cause ? [] : differences)
+        if (changedAt > sent.at) instants.push(Math.max(dueAt, changedAt + overtakeMs));
     }
+    const fresh = edited && cause !== "created" && this.live;
+    return { dirty, outstanding: state.is !== "refused", sendAt: Math.min(...instants), fresh };
   }
 
-  fire(bulk: boolean): Trigger | undefined {
-    const now = Date.now();
-    const findings = this.#findings();
-    const firm = findings.filter((finding) => finding.countsFrom <= now);
+  /** Moves to `sending` and returns the trigger, or to `idle` if the need has passed while it waited. */
+  send(now: number, bulk: boolean): Trigger | undefined {
+    const differences = this.#differences();
+    const due = differences.filter(({ dueAt }) => dueAt <= now);
     const ticked = this.#tickAt <= now;
-    if (ticked) this.#tickAt = nextTick(this.expected, now);
-    this.wake();
-    if (firm.length === 0 && !ticked) return void this.#drop();
+    if (ticked) this.#tickAt = nextTick(this.#expected, now);
+    const earlier = this.#state.is === "idle" ? undefined : this.#state.sent;
+    this.#state = idle;
+    if (due.length === 0 && !ticked) return undefined;
 
-    this.#noteFight(firm[0]?.pattern, now);
-    const { digest, items } = this.expected;
-    const differs = findings.flatMap(({ id }) => id ?? []);
+    this.#noteFight(due[0]?.pattern, now);
+    const { digest, items } = this.#expected;
+    const differs = differences.flatMap(({ id }) => id ?? []);
     const hint = {
       record: items.every(({ watch }) => watch.synced) ? digest : undefined,
       differs,
       contested: (this.#fight?.count ?? 0) >= fightThreshold || undefined,
     };
     const trigger: Trigger = {
-      reconciler: this.#around.reconciler,
+      reconciler: this.#options.reconciler,
       ...this.ref,
-      cause: firm[0]?.cause ?? "timer",
+      cause: due[0]?.cause ?? "timer",
       hint: differs.length <= maxDiffers ? hint : undefined,
       bulk: bulk || undefined,
     };
-    const attempts = this.#sent?.signature === this.signature ? this.#sent.attempts + 1 : 0;
-    const identities = firm.map(({ identity }) => identity);
-    this.#drop();
-    this.#sent = { trigger, digest, signature: this.signature, identities, at: now, attempts };
+    const { signature } = this.primary;
+    const attempts = earlier?.signature === signature ? earlier.attempts + 1 : 0;
+    const subjects = due.map(({ subject }) => subject);
+    this.#state = { is: "sending", sent: { trigger, at: now, digest, signature, subjects, attempts } };
     return trigger;
   }
 
-  delivered(trigger: Trigger, ok: boolean): void {
-    const sent = this.#sent;
-    const now = Date.now();
-    if (sent?.trigger === trigger) {
-      const { resendMs } = this.#around;
-      const [first, slowest] = ok ? [resendMs, slowestResendMs] : [250, resendMs];
-      sent.due = now + Math.min(first * 2 ** sent.attempts, slowest);
-      if (!ok) this.#around.dispatcher.release(this);
-    } else if (!ok && trigger.cause === "timer") {
-      this.#tickAt = Math.min(this.#tickAt, now + this.#around.resendMs);
+  /** Takes the sink's reply, which moves `sending` to `accepted` or `refused`. */
+  delivered(now: number, trigger: Trigger, accepted: boolean): void {
+    const state = this.#state;
+    const { resendMs } = this.#options;
+    if (state.is === "sending" && state.sent.trigger === trigger) {
+      const { sent } = state;
+      const after = (first: number, slowest: number) => now + Math.min(first * 2 ** sent.attempts, slowest);
+      this.#state = accepted
+        ? { is: "accepted", sent, resendAt: after(resendMs, slowestResendMs) }
+        : { is: "refused", sent, resendAt: after(firstRetryMs, resendMs) };
+    } else if (!accepted && trigger.cause === "timer") {
+      // A periodic run leaves no difference behind, so nothing else would repeat it.
+      this.#tickAt = Math.min(this.#tickAt, now + resendMs);
     }
-    this.wake();
   }
 
-  #drop(): void {
-    if (this.#sent) this.#around.dispatcher.release(this);
-    this.#sent = undefined;
+  #isAnswered({ digest, subjects }: Sent, differences: Difference[]): boolean {
+    const remaining = new Set(differences.map(({ subject }) => subject));
+    return digest !== this.#expected.digest || !subjects.some((subject) => remaining.has(subject));
   }
 
-  /** Every way in which the cluster differs from the record, the primary's own first. */
-  #findings(): Finding[] {
-    const { items, inputs, recheckAt, churn = 0, held, since } = this.expected;
-    const findings: Finding[] = this.cause ? [{ cause: this.cause, identity: "primary", countsFrom: 0 }] : [];
-    const silent = held ? Infinity : 0;
-
-    const drift = (id: string, expected: Expected, seen: Seen | undefined, version: string) => {
-      // A Secret's fingerprint never repeats.
-      const pattern = id.startsWith("Secret/") ? id : `${id} ${seen?.fingerprint}`;
-      const fight = this.#fight?.pattern === pattern ? this.#fight : undefined;
-      const slowedUntil = fight ? fight.at + slowdown(fight.count, fightThreshold) : 0;
-      const from = Math.max(driftCountsFrom(expected, seen, version), slowedUntil, silent);
-      findings.push({ cause: "drift", identity: id, countsFrom: from, id, pattern, since: seen?.since });
-    };
-    for (const item of items) {
-      const found = item.watch.seen.get(item.id);
-      const seen = found?.owner === this.id ? found : undefined;
-      const known = item.watch.synced || seen !== undefined;
-      if (known && (seen?.fingerprint ?? absent) !== item.value)
-        drift(item.id, item, seen, item.watch.versionFor(item.id));
+  /** Every reason to run, with the primary's own first. */
+  #differences(): Difference[] {
+    const { held, churn = 0, receivedAt } = this.#expected;
+    const others = this.#options.differencesOf(this);
+    for (const difference of others) {
+      const fight = this.#fight?.pattern === difference.pattern ? this.#fight : undefined;
+      const slowedUntil = fight
+        ? fight.at + slowdown(fight.count, fightThreshold)
+        : difference.cause === "input"
+          ? receivedAt + slowdown(churn, churnThreshold)
+          : 0;
+      difference.dueAt = held ? Infinity : Math.max(difference.dueAt, slowedUntil);
     }
-    for (const stray of this.#around.straysOf(this)) drift(stray.id, { value: absent, since }, stray, "");
-
-    for (const expected of inputs) {
-      const { version = expected.value, progress } = expected.input;
-      if (version === expected.value) continue;
-      const from = Math.max(countsFrom(expected, progress), since + slowdown(churn, churnThreshold), silent);
-      findings.push({
-        cause: "input",
-        identity: expected.input,
-        countsFrom: from,
-        unblocks: expected.value === unreachable,
-      });
-    }
-    if (recheckAt && !held) findings.push({ cause: "timer", identity: "timer", countsFrom: recheckAt });
-    return findings;
+    const { cause } = this.primary;
+    return cause ? [{ cause, subject: "primary", dueAt: 0 }, ...others] : others;
   }
 
   #noteFight(pattern: string | undefined, now: number): void {

@@ -8,35 +8,33 @@ import {
   ownedAtHome,
   resolveId,
 } from "../../shared/record/declarations.ts";
-import { type PrimaryState, stateOf } from "../../shared/record/dirty.ts";
+import { differencesFrom, type Expectations, noExpectations, type PrimaryState, stateOf } from "./dirty.ts";
 import { objectId, parseId, type Target, targetOf } from "../../shared/record/ids.ts";
 import type { Place } from "../../shared/record/mark.ts";
 import { ownerLabel } from "../../shared/record/names.ts";
 import type { Input } from "../../shared/record/record.ts";
-import { PlaceWatch, type Seen } from "./dependents.ts";
+import { DependentWatch, type ObservedDependent } from "./dependents.ts";
 import type { Dispatcher } from "./dispatcher.ts";
-import { Informer, type Subject, type WatchEnvironment } from "./informer.ts";
-import { InputSource } from "./inputs.ts";
-import { type Expectations, Key, type Neighbourhood } from "./key.ts";
+import { Informer, type WatchSpec, type WatchEnvironment } from "./informer.ts";
+import { InputWatch } from "./inputs.ts";
+import { Key, type KeyOptions } from "./key.ts";
 import { SharedPool } from "./shared-pool.ts";
 
 const placeKey = ({ kind, cluster }: Place) => objectId(kind, { name: "" }, cluster);
-const nothing: Expectations = { uid: "", digest: "", since: 0, items: [], inputs: [] };
 
 /** Everything watched for one reconciler. Watches on inputs and other clusters come and go with the records. */
-export class ReconcilerWatch implements Neighbourhood {
+export class ReconcilerWatch {
   readonly declared: Declarations;
-  readonly reconciler: string;
-  readonly dispatcher: Dispatcher;
-  readonly resendMs: number;
-  /** What the records say that each primary spawns. */
+  /** The further reconcilers that primaries define, according to their records. */
   readonly spawned = new Map<string, Declarations>();
+  readonly #dispatcher: Dispatcher;
+  readonly #keyOptions: KeyOptions;
   readonly #onSpawn: () => void;
   readonly #environment: WatchEnvironment;
   readonly #primaries = new Map<Informer, Map<string, Key>>();
-  readonly #places = new SharedPool<PlaceWatch>();
-  readonly #sources = new SharedPool<InputSource>();
-  readonly #seenByOwner = new Map<string, Seen[]>();
+  readonly #dependentWatches = new SharedPool<DependentWatch>();
+  readonly #inputWatches = new SharedPool<InputWatch>();
+  readonly #dependentsByOwner = new Map<string, ObservedDependent[]>();
 
   constructor(
     environment: WatchEnvironment,
@@ -48,10 +46,13 @@ export class ReconcilerWatch implements Neighbourhood {
     this.#onSpawn = onSpawn;
     this.#environment = environment;
     this.declared = declared;
-    this.reconciler = declared.name;
-    this.dispatcher = dispatcher;
-    this.resendMs = resendMs;
-    for (const kind of ownedAtHome(declared)) this.#watchPlace({ kind });
+    this.#dispatcher = dispatcher;
+    this.#keyOptions = {
+      reconciler: declared.name,
+      resendMs,
+      differencesOf: (key) => differencesFrom(key.expected, key.id, this.#straysOf(key)),
+    };
+    for (const kind of ownedAtHome(declared)) this.#watchDependents({ kind });
     // The selector is applied here, so that a primary that left it while nobody watched is still found.
     for (const namespace of namespacesOf(declared, {}, declared.for)) {
       const keys = new Map<string, Key>();
@@ -74,24 +75,25 @@ export class ReconcilerWatch implements Neighbourhood {
     return [...this.#primaries.values()].reduce((sum, keys) => sum + keys.size, 0);
   }
 
-  straysOf({ id, ref, expected }: Key): Seen[] {
-    const marked = this.#seenByOwner.get(id) ?? [];
-    if (marked.length === 0) return marked;
-    const recorded = new Set(expected.items.map((item) => item.id));
-    return marked.filter((seen) => {
-      if (seen.deleter !== expected.uid || recorded.has(seen.id)) return false;
-      const { kind, cluster } = seen.informer.subject;
-      return accessTo(this.declared, "owns", ref, targetOf(kind, parseId(seen.id), cluster));
-    });
-  }
-
   stop(): void {
     for (const [informer, keys] of this.#primaries) {
       informer.stop();
-      for (const key of keys.values()) key.end();
+      for (const key of keys.values()) this.#dispatcher.forget(key);
     }
-    this.#places.stop();
-    this.#sources.stop();
+    this.#dependentWatches.stop();
+    this.#inputWatches.stop();
+  }
+
+  /** The objects that carry the primary's mark and that it may delete, but that its record lacks. */
+  #straysOf({ id, ref, expected }: Key): ObservedDependent[] {
+    const marked = this.#dependentsByOwner.get(id) ?? [];
+    if (marked.length === 0) return marked;
+    const recorded = new Set(expected.items.map((item) => item.id));
+    return marked.filter((dependent) => {
+      if (dependent.deleter !== expected.uid || recorded.has(dependent.id)) return false;
+      const { kind, cluster } = dependent.informer.spec;
+      return accessTo(this.declared, "owns", ref, targetOf(kind, parseId(dependent.id), cluster));
+    });
   }
 
   #upsert(keys: Map<string, Key>, primary: KubeObject, live: boolean, round: number): void {
@@ -100,16 +102,17 @@ export class ReconcilerWatch implements Neighbourhood {
     const state = inReach(this.declared, primary.metadata) ? stateOf(this.declared, primary) : undefined;
     if (!state || keys.get(id)?.expected.uid !== uid) this.#remove(keys, id);
     if (!state) return;
-    const key = keys.get(id) ?? new Key(this, id, { name, namespace }, nothing);
+    const key = keys.get(id) ?? new Key(this.#keyOptions, id, { name, namespace });
     keys.set(id, key);
-    [key.signature, key.cause, key.live, key.round] = [state.signature, state.cause, live, round];
+    const { signature, cause } = state;
+    Object.assign(key, { primary: { signature, cause }, live, round });
     const before = key.expected;
-    if (before === nothing || before.digest !== state.digest) {
+    if (before === noExpectations || before.digest !== state.digest) {
       key.expect(this.#expectations(key, uid, state));
       this.#release(key, before);
       if (this.declared.spawns) this.#spawn(id, state.record?.spawned);
     }
-    key.wake();
+    this.#dispatcher.wake(key);
   }
 
   #remove(keys: Map<string, Key>, id: string): void {
@@ -118,8 +121,8 @@ export class ReconcilerWatch implements Neighbourhood {
     keys.delete(id);
     if (this.declared.spawns) this.#spawn(id, undefined);
     const before = key.expected;
-    key.end();
-    key.expected = nothing;
+    this.#dispatcher.forget(key);
+    key.expect(noExpectations);
     this.#release(key, before);
   }
 
@@ -130,80 +133,91 @@ export class ReconcilerWatch implements Neighbourhood {
   }
 
   #expectations(key: Key, uid: string, { record, digest, newer }: PrimaryState): Expectations {
-    const since = Date.now();
     const resolve = (use: "owns" | "reads", id: string) =>
       resolveId(this.declared, use, key.ref, id, record?.kinds);
     const items = (record?.items ?? []).flatMap(({ id, type, fingerprint, at }) => {
       const target = !type && fingerprint && resolve("owns", id)?.target;
-      return target ? [{ id, value: fingerprint, at, since, watch: this.#watchPlace(target) }] : [];
+      return target ? [{ id, value: fingerprint, at, watch: this.#watchDependents(target) }] : [];
     });
     const inputs = (record?.inputs ?? []).flatMap((input) => {
       const resolved = resolve(input.own ? "owns" : "reads", input.id);
       if (!resolved) return [];
       const { target, access } = resolved;
       const everywhere = namespacesOf(this.declared, access, target.kind).includes(undefined);
-      const source = this.#watchInputs(target, input, {
+      const watch = this.#watchInputs(target, input, {
         namespace: everywhere ? undefined : target.namespace,
         name: access.names && target.name,
       });
-      return [{ value: input.version, at: input.at, since, input: source.add(key, target, input) }];
+      return [{ value: input.version, at: input.at, input: watch.add(key.id, target, input) }];
     });
     const { every, failedSince, recheckAt, churn, state } = record ?? {};
     const held = newer || state === "held";
-    return { uid, digest, since, items, inputs, every, failedSince, recheckAt, churn, held };
+    return { uid, digest, receivedAt: Date.now(), items, inputs, every, failedSince, recheckAt, churn, held };
   }
 
+  /** Lets go of the watches that an earlier record needed. */
   #release(key: Key, { items, inputs }: Expectations): void {
     const kept = new Set(key.expected.inputs.map(({ input }) => input));
-    for (const { watch } of items) this.#places.release(placeKey(watch.place));
+    for (const { watch } of items) this.#dependentWatches.release(placeKey(watch.place));
     for (const { input } of inputs) {
-      if (!kept.has(input)) input.source.remove(key, input);
-      this.#sources.release(input.source.key);
+      if (!kept.has(input)) input.watch.remove(key.id, input);
+      this.#inputWatches.release(input.watch.key);
     }
   }
 
   #watchInputs(
     { kind, cluster }: Target,
     input: Input,
-    reach: Pick<Subject, "namespace" | "name">,
-  ): InputSource {
-    const labelSelector = input.own ? ownerLabel(this.reconciler) : undefined;
-    const subject = { kind, cluster, ...reach, labelSelector, metadataOnly: needsOnlyMetadata(kind, input) };
-    const key = JSON.stringify(subject);
-    return this.#sources.acquire(key, () => new InputSource(this.#environment, key, subject));
+    range: Pick<WatchSpec, "namespace" | "name">,
+  ): InputWatch {
+    const labelSelector = input.own ? ownerLabel(this.declared.name) : undefined;
+    const spec = { kind, cluster, ...range, labelSelector, metadataOnly: needsOnlyMetadata(kind, input) };
+    const key = JSON.stringify(spec);
+    return this.#inputWatches.acquire(
+      key,
+      () => new InputWatch(this.#environment, key, spec, (reader) => this.#wake(reader)),
+    );
   }
 
-  #watchPlace({ kind, cluster }: Place): PlaceWatch {
-    return this.#places.acquire(placeKey({ kind, cluster }), () => {
-      const watch: PlaceWatch = new PlaceWatch(
+  #watchDependents({ kind, cluster }: Place): DependentWatch {
+    return this.#dependentWatches.acquire(placeKey({ kind, cluster }), () => {
+      const watch: DependentWatch = new DependentWatch(
         this.#environment,
         this.declared,
         { kind, cluster },
         {
-          changed: (before, after) => this.#moved(before, after, watch.synced),
-          synced: () => this.#primaries.forEach((keys) => keys.forEach((key) => key.wake())),
+          changed: (before, after) => this.#dependentChanged(before, after, watch.synced),
+          synced: () => this.#primaries.forEach((keys) => keys.forEach((key) => this.#dispatcher.wake(key))),
         },
       );
       return watch;
     });
   }
 
-  #moved(before: Seen | undefined, after: Seen | undefined, live: boolean): void {
+  #dependentChanged(
+    before: ObservedDependent | undefined,
+    after: ObservedDependent | undefined,
+    live: boolean,
+  ): void {
     if (before) {
-      const others = this.#seenByOwner.get(before.owner)?.filter((seen) => seen !== before) ?? [];
-      if (others.length > 0) this.#seenByOwner.set(before.owner, others);
-      else this.#seenByOwner.delete(before.owner);
+      const others =
+        this.#dependentsByOwner.get(before.owner)?.filter((dependent) => dependent !== before) ?? [];
+      if (others.length > 0) this.#dependentsByOwner.set(before.owner, others);
+      else this.#dependentsByOwner.delete(before.owner);
     }
-    if (after && !this.#seenByOwner.get(after.owner)?.push(after))
-      this.#seenByOwner.set(after.owner, [after]);
-    // During a list, every key is looked at when it ends.
+    if (after && !this.#dependentsByOwner.get(after.owner)?.push(after))
+      this.#dependentsByOwner.set(after.owner, [after]);
+    // Every key is woken at the end of a list, so its items need wake none.
     if (!live) return;
-    for (const seen of [before, after]) {
-      for (const keys of this.#primaries.values()) {
-        const key = seen && keys.get(seen.owner);
-        if (key) key.live = true;
-        key?.wake();
-      }
+    for (const dependent of [before, after]) if (dependent) this.#wake(dependent.owner, true);
+  }
+
+  #wake(id: string, live = false): void {
+    for (const keys of this.#primaries.values()) {
+      const key = keys.get(id);
+      if (!key) continue;
+      key.live ||= live;
+      this.#dispatcher.wake(key);
     }
   }
 }

@@ -1,7 +1,7 @@
 /** A watch outlives its last user by this long, as records often drop and regain an entry. */
 const lingerMs = 30_000;
 
-/** Things that are made for their first user and stopped after their last. */
+/** Reference-counted watches: each is started for its first user and stopped after its last. */
 export class SharedPool<T extends { stop(): void }> {
   readonly #entries = new Map<string, { value: T; users: number; timer?: NodeJS.Timeout }>();
 

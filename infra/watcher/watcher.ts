@@ -45,16 +45,16 @@ export function startWatcher(options: WatcherOptions): Watcher {
   const environment = { clusters: new Clusters(kube), log, renewSeconds, informers: new Set<Informer>() };
   const dispatcher = new Dispatcher(sink, log);
   const watches = new Map<string, ReconcilerWatch>();
-  const atHome = () => [...environment.informers].filter(({ subject }) => !subject.cluster);
+  const atHome = () => [...environment.informers].filter(({ spec }) => !spec.cluster);
 
-  let given: Declarations[] = [];
+  let configured: Declarations[] = [];
 
   function configure(wanted: Declarations[]): void {
-    given = wanted;
-    const spawned = given.flatMap(({ name }) => [...(watches.get(name)?.spawned.values() ?? [])]);
-    // Of two with one name, the first counts.
+    configured = wanted;
+    const spawned = configured.flatMap(({ name }) => [...(watches.get(name)?.spawned.values() ?? [])]);
+    // If two reconcilers have the same name, the first is used.
     const declarations = [
-      ...new Map([...given, ...spawned].reverse().map((each) => [each.name, each])).values(),
+      ...new Map([...configured, ...spawned].reverse().map((each) => [each.name, each])).values(),
     ];
     for (const [name, watch] of watches) {
       if (declarations.some((declared) => same(declared, watch.declared))) continue;
@@ -64,7 +64,7 @@ export function startWatcher(options: WatcherOptions): Watcher {
     for (const declared of declarations.filter(({ name }) => !watches.has(name))) {
       watches.set(
         declared.name,
-        new ReconcilerWatch(environment, declared, dispatcher, resendMs, () => configure(given)),
+        new ReconcilerWatch(environment, declared, dispatcher, resendMs, () => configure(configured)),
       );
     }
   }

@@ -10,7 +10,7 @@ import { parseJson, toJson } from "../../../shared/kube/json.ts";
 import { pointer, splitPath, valueAt } from "../../../shared/kube/paths.ts";
 import { selectorQuery } from "../../../shared/kube/selector.ts";
 import { resolveId } from "../../../shared/record/declarations.ts";
-import { stateOf } from "../../../shared/record/dirty.ts";
+import { stateOf } from "../../../infra/watcher/dirty.ts";
 import { describeId, objectId, parseId } from "../../../shared/record/ids.ts";
 import { marksFor, ownerOf, readMark, sight } from "../../../shared/record/mark.ts";
 import { readIntents, readRecord } from "../../../shared/record/record.ts";

@@ -1,0 +1,115 @@
+import type { Cause } from "../../shared/events/trigger.ts";
+import type { KubeObject } from "../../shared/kube/object.ts";
+import { isOlder } from "../../shared/kube/watch.ts";
+import { signatureOf, unreachable } from "../../shared/record/content.ts";
+import { awaitsCleanup, type Declarations, isSelected } from "../../shared/record/declarations.ts";
+import { absent, sameStamp } from "../../shared/record/mark.ts";
+import { guardOf, predates, readRecord, type StoredRecord } from "../../shared/record/record.ts";
+import type { Timers } from "../../shared/record/timers.ts";
+import type { DependentWatch, ObservedDependent } from "./dependents.ts";
+import type { WatchedInput } from "./inputs.ts";
+
+// The dirty check. A primary is dirty when what the watches show differs from the record of its last run.
+
+export interface PrimaryState extends StoredRecord {
+  signature: string;
+  /** Set if the primary itself has changed since its last run. */
+  cause?: Cause;
+}
+
+/** `undefined` for a primary that no run would touch. */
+export function stateOf(declared: Declarations, primary: KubeObject): PrimaryState | undefined {
+  const deleting = primary.metadata.deletionTimestamp !== undefined;
+  if (deleting && !awaitsCleanup(declared, primary)) return undefined;
+  const stored = readRecord(declared, primary);
+  const guard = guardOf(declared.name, primary);
+  if (!isSelected(declared, primary) && !stored.digest && !guard) return undefined;
+
+  const signature = signatureOf(declared.ownStatus, primary);
+  const { record } = stored;
+  const current =
+    record?.seen === signature && record.guard === guard && !predates(record, declared.for.version);
+  const cause = current ? undefined : deleting ? "deleted" : record ? "changed" : "created";
+  return { ...stored, signature, cause };
+}
+
+/** What the record says of one dependent or input. */
+interface Recorded {
+  /** A dependent's fingerprint, or an input's version. */
+  value: string;
+  /** The resource version at which it had that value. */
+  at?: string;
+}
+
+/** The part of a record that the watcher keeps, with each entry tied to the watch that checks it. */
+export interface Expectations extends Timers {
+  digest: string;
+  /** When the watcher received the record. */
+  receivedAt: number;
+  items: (Recorded & { id: string; watch: DependentWatch })[];
+  inputs: (Recorded & { input: WatchedInput })[];
+  recheckAt?: number;
+  churn?: number;
+  /** Only a change of the primary itself calls for a run. */
+  held?: boolean;
+}
+
+export const noExpectations: Expectations = { uid: "", digest: "", receivedAt: 0, items: [], inputs: [] };
+
+/** One reason to run. */
+export interface Difference {
+  cause: Cause;
+  /** What differs. It is compared by identity, to tell whether the same thing still differs. */
+  subject: unknown;
+  /** Before this instant, the difference may only mean that one watch is behind another. */
+  dueAt: number;
+  /** For a dependent: its id, and when it last changed. */
+  id?: string;
+  changedAt?: number;
+  /** Equal when the same drift comes back. */
+  pattern?: string;
+  /** A cluster that gave the last run no answer is back, or has been removed. */
+  unblocks?: boolean;
+}
+
+/** How long a watch may take to reach a version that a record names. */
+const watchLagMs = 5000;
+/** How long a record may take to follow the writes of its run. */
+const recordLagMs = 1000;
+
+/**
+ * Compares the dependents and inputs with the record.
+ * `strays` are objects that carry the primary's mark and are missing from its record.
+ */
+export function differencesFrom(expected: Expectations, owner: string, strays: ObservedDependent[]) {
+  const { items, inputs, recheckAt, receivedAt } = expected;
+  const differences: Difference[] = [];
+  const afterWatchLag = (at: string | undefined, watchVersion: string) =>
+    at && isOlder(watchVersion, at) ? receivedAt + watchLagMs : 0;
+
+  function drift(id: string, value: string, observed: ObservedDependent | undefined, notBefore: number) {
+    // A stray or a new stamp is the work of a run, whose record is probably on its way.
+    const writtenByRun = observed && (value === absent || !sameStamp(observed.fingerprint, value));
+    const recordDue = writtenByRun ? Math.max(observed.changedAt, receivedAt) + recordLagMs : 0;
+    const dueAt = Math.max(recordDue, notBefore);
+    // A Secret's fingerprint never repeats.
+    const pattern = id.startsWith("Secret/") ? id : `${id} ${observed?.fingerprint}`;
+    differences.push({ cause: "drift", subject: id, dueAt, id, pattern, changedAt: observed?.changedAt });
+  }
+  for (const { id, value, at, watch } of items) {
+    const found = watch.observed.get(id);
+    const observed = found?.owner === owner ? found : undefined;
+    const known = watch.synced || observed !== undefined;
+    if (known && (observed?.fingerprint ?? absent) !== value)
+      drift(id, value, observed, afterWatchLag(at, watch.versionFor(id)));
+  }
+  for (const stray of strays) drift(stray.id, absent, stray, 0);
+
+  for (const { value, at, input } of inputs) {
+    if ((input.version ?? value) === value) continue;
+    const dueAt = afterWatchLag(at, input.progress);
+    differences.push({ cause: "input", subject: input, dueAt, unblocks: value === unreachable });
+  }
+  if (recheckAt) differences.push({ cause: "timer", subject: "timer", dueAt: recheckAt });
+  return differences;
+}
