@@ -12,6 +12,17 @@ const maxAliasedValues = 1_000_000;
 const tooDeep = `The nesting is deeper than ${maxDepth} levels. Flatten it.`;
 const standardTag = /^tag:yaml\.org,2002:(str|int|float|bool|null|timestamp|map|seq|merge)$/;
 
+/** The library makes an Error for every mistake in a document. A million stacks would take gigabytes. */
+function withoutStacks<T>(work: () => T): T {
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    return work();
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}
+
 /**
  * Turns the `yaml` library's syntax tree into plain data. The library's own conversion takes
  * quadratic time on keys and aliases, and none of its schemas reads scalars as Kubernetes does.
@@ -31,15 +42,10 @@ export class YamlReader {
 
   *documents(): Generator<{ value: unknown; line: number }> {
     const composer = new Composer({ schema: "failsafe", uniqueKeys: false, resolveKnownTags: false });
-    let first: OplessError | undefined;
-    // The composer would go on to collect every error, which is slow on a file that is not YAML.
-    Object.assign(composer, {
-      onError: (source: number | number[] | { offset: number }, _: string, text: string, warning = false) => {
-        const offset = typeof source === "number" ? source : "offset" in source ? source.offset : source[0];
-        if (!warning) throw (first ??= this.#syntaxError(offset ?? 0, text));
-      },
-    });
-    for (const { contents, range } of composer.compose(this.#tokens())) {
+    const composed = composer.compose(this.#tokens(), true, this.#text.length);
+    for (let next; !(next = withoutStacks(() => composed.next())).done;) {
+      const { contents, range, errors } = next.value;
+      if (errors[0]) throw this.#syntaxError(errors[0].pos[0], errors[0].message);
       this.#anchors.clear();
       yield { value: this.#value(contents, 0), line: this.#line(contents?.range[0] ?? range[0]) };
     }
@@ -58,9 +64,9 @@ export class YamlReader {
     let count = 0;
     for (const lexeme of new Lexer().lex(this.#text)) {
       for (const token of parser.next(lexeme)) {
-        if (token.type === "error") throw this.#syntaxError(token.offset, token.message);
-        count = 0;
+        if (token.type === "document") count = 0;
         yield token;
+        if (token.type === "error") return;
       }
       if (parser.stack.length > maxDepth + 2) throw this.#error(parser.offset, tooDeep);
       if (++count > maxTokensPerDocument) {
