@@ -1,6 +1,6 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { type Command, Option } from "commander";
-import type { Crd } from "../shared/crd/types.ts";
+import type { Crd } from "../shared/kube/crd.ts";
 import { messageOf, OplessError } from "../shared/kube/errors.ts";
 import { kindId } from "../shared/kube/object.ts";
 import {

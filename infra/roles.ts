@@ -1,7 +1,7 @@
 import type { CustomKind } from "../shared/api/kind.ts";
 import type { Reconciler } from "../shared/api/reconciler.ts";
 import { needsWebhook } from "../shared/crd/admission.ts";
-import type { WebhookClientConfig } from "../shared/crd/types.ts";
+import type { WebhookClientConfig } from "../shared/kube/crd.ts";
 import type { Sink } from "../shared/events/trigger.ts";
 import { OplessError } from "../shared/kube/errors.ts";
 import { elected } from "./election.ts";

@@ -1,6 +1,7 @@
 import { connect, type Kube } from "../shared/kube/client.ts";
 import type { ClusterOptions } from "../shared/kube/connection.ts";
-import { type Instruments, tracingFromEnvironment } from "../shared/telemetry/instruments.ts";
+import { tracingFromEnvironment } from "../shared/telemetry/environment.ts";
+import type { Instruments } from "../shared/telemetry/instruments.ts";
 import { createLogger, logDanglingRejections, type Logger } from "../shared/telemetry/log.ts";
 import type { Gauges } from "../shared/telemetry/metrics.ts";
 import { keepHeapSmall } from "./heap.ts";

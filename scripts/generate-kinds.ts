@@ -1,7 +1,7 @@
 // Rewrites the built-in kinds, their types and their schemas from an API server's OpenAPI documents.
 // Usage: npx tsx scripts/generate-kinds.ts KUBECONFIG
 import { writeFileSync } from "node:fs";
-import type { Schema } from "../shared/crd/types.ts";
+import type { Schema } from "../shared/kube/crd.ts";
 import { interfaceOf } from "../shared/crd/typescript.ts";
 import { connect, groupVersionPath } from "../shared/kube/client.ts";
 import { servedKinds, splitApiVersion } from "../shared/kube/discovery.ts";
@@ -132,7 +132,7 @@ const write = (path: string, text: string) =>
 write(
   "kinds/kinds.generated.ts",
   [
-    `${header}import type { BuiltInType, Schema } from "../crd/types.ts";`,
+    `${header}import type { BuiltInType, Schema } from "../kube/crd.ts";`,
     `import type { DesiredMeta, Kind, ObjectMeta } from "../kube/object.ts";\n`,
     constants.join(""),
     ...interfaces,

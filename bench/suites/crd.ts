@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { runChild } from "../../infra/local/child.ts";
 import { readCrds } from "../../shared/crd/read.ts";
-import type { Crd, Schema } from "../../shared/crd/types.ts";
+import type { Crd, Schema } from "../../shared/kube/crd.ts";
 import { toYaml } from "../../shared/files/documents.ts";
 import { interleave, range, round, timed } from "../support/measure.ts";
 import { buildPeer, buildStep, goProgram, repositoryPath } from "../support/peers.ts";

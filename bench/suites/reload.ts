@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { runChild } from "../../infra/local/child.ts";
 import { type ControlPlane, startControlPlane } from "../../infra/local/control-plane.ts";
 import { installCrds } from "../../shared/crd/install.ts";
-import type { Crd } from "../../shared/crd/types.ts";
+import type { Crd } from "../../shared/kube/crd.ts";
 import { Deployment } from "../../shared/kinds/index.ts";
 import { type Process, startOpless, startProcess } from "../../test/support/process.ts";
 import { peerDefinition, webpage } from "../contest/workloads.ts";

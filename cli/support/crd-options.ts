@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { WebhookClientConfig } from "../../shared/crd/types.ts";
+import type { WebhookClientConfig } from "../../shared/kube/crd.ts";
 import { OplessError } from "../../shared/kube/errors.ts";
 import { UsageError } from "./report.ts";
 

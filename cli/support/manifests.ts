@@ -1,7 +1,7 @@
 import { type CustomKind, isCustomKind } from "../../shared/api/kind.ts";
 import { convert, withDefaults } from "../../shared/crd/conversion.ts";
 import { crdOf } from "../../shared/crd/generate.ts";
-import type { Schema } from "../../shared/crd/types.ts";
+import type { Schema } from "../../shared/kube/crd.ts";
 import { isOfKind, type Manifest } from "../../shared/engine/commands/render.ts";
 import { type FileDocument, readDocuments } from "../../shared/files/documents.ts";
 import { splitApiVersion } from "../../shared/kube/discovery.ts";

@@ -4,7 +4,7 @@ import { createHandler } from "../../shared/engine/run/handler.ts";
 import { Kube } from "../../shared/kube/client.ts";
 import { OplessError } from "../../shared/kube/errors.ts";
 import type { Ref } from "../../shared/kube/object.ts";
-import { tracingFromEnvironment } from "../../shared/telemetry/instruments.ts";
+import { tracingFromEnvironment } from "../../shared/telemetry/environment.ts";
 import { createLogger, logDanglingRejections } from "../../shared/telemetry/log.ts";
 import { type LambdaContext, reconcileLambda, type SqsEvent } from "../reconcile/lambda.ts";
 import { lambdaConnection } from "./cluster.ts";

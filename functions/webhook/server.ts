@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import type { CustomKind } from "../../shared/api/kind.ts";
 import { registeredWebhooks, registerWebhook } from "../../shared/crd/register.ts";
-import type { WebhookClientConfig } from "../../shared/crd/types.ts";
+import type { WebhookClientConfig } from "../../shared/kube/crd.ts";
 import type { Kube } from "../../shared/kube/client.ts";
 import { messageOf, OplessError } from "../../shared/kube/errors.ts";
 import type { Logger } from "../../shared/telemetry/log.ts";

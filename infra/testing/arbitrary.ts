@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { mapValues } from "../../shared/crd/schema.ts";
-import type { Schema } from "../../shared/crd/types.ts";
+import type { Schema } from "../../shared/kube/crd.ts";
 
 /** Past this depth, as in an embedded pod template, optional fields are left out. */
 const maxDepth = 6;

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import type { CustomKind } from "../../shared/api/kind.ts";
 import { convert, withDefaults } from "../../shared/crd/conversion.ts";
 import { crdOf } from "../../shared/crd/generate.ts";
-import { fieldPath, readSpec } from "../../shared/crd/parse.ts";
+import { fieldPath, readSpec } from "../../shared/api/parse.ts";
 import { messageOf, OplessError } from "../../shared/kube/errors.ts";
 import { parseJson, toJson } from "../../shared/kube/json.ts";
 import { type AnyObject, apiVersionOf } from "../../shared/kube/object.ts";

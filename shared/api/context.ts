@@ -1,21 +1,12 @@
 import type { ClusterRef } from "../kube/clusters.ts";
 import type { AnyObject, DesiredOf, Kind, KubeObject, ObjectOf, Ref } from "../kube/object.ts";
-import type { Selector } from "../kube/selector.ts";
 import type { Logger } from "../telemetry/log.ts";
+import type { Duration } from "./duration.ts";
 import type { External } from "./external.ts";
 import type { DeepPartial } from "./field.ts";
+import type { Anything, Declared, Reader, ReadOptions } from "./reader.ts";
 
-/** Milliseconds, or text such as `"30s"`, `"5m"` or `"1h"`. */
-export type Duration = number | `${number}${"ms" | "s" | "m" | "h" | "d"}`;
-
-/** `any` rather than `string`, so that a helper taking a plain `Context` accepts every reconciler's. */
-// oxlint-disable-next-line typescript/no-explicit-any
-type Anything = any;
-
-/** `K` if it is declared. Otherwise the compiler's error spells out the remedy. */
-type Declared<K extends Kind, Names, List extends string> = ObjectOf<K>["kind"] extends Names
-  ? K
-  : `Add ${ObjectOf<K>["kind"]} to this reconciler's "${List}"`;
+export type { Duration, Reader, ReadOptions };
 
 /** The author's own fields of a primary's status. */
 type StatusOf<Primary> = Primary extends { status?: infer Status }
@@ -41,13 +32,6 @@ export interface ApplyOptions<Desired = unknown> {
   recreate?: boolean | "orphan";
   /** Paths such as `spec.replicas`, set at creation and then left to others. */
   ignore?: string[];
-}
-
-export interface ReadOptions {
-  /** Only a change under these paths, such as `spec` or `status.phase`, asks for another run. */
-  fields?: string[];
-  /** For `get` and `list`: read the primary's own cluster, even inside a scope with another. */
-  home?: boolean;
 }
 
 /** An object that `ctx.apply` has seen to. */
@@ -91,22 +75,6 @@ export interface Report {
   /** What waits or has failed in the primary's own cluster. */
   problem?: { reason: string; message: string };
   clusters: ClusterReport[];
-}
-
-/** Reading inputs. The primary is reconciled again when one changes, appears or goes. */
-export interface Reader<Reads = Anything> {
-  /** The namespace defaults to the primary's. A missing object is `undefined`. */
-  get<K extends Kind>(
-    kind: Declared<K, Reads, "reads">,
-    ref: Ref,
-    options?: ReadOptions,
-  ): Promise<ObjectOf<K> | undefined>;
-  /** The objects that match, by name, in the primary's namespace unless told otherwise. */
-  list<K extends Kind>(
-    kind: Declared<K, Reads, "reads">,
-    selector?: Selector,
-    options?: ReadOptions & { namespace?: string; allNamespaces?: boolean },
-  ): Promise<ObjectOf<K>[]>;
 }
 
 /** Every effect of a reconcile function goes through this, so the same function can be dry-run. */

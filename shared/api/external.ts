@@ -1,6 +1,7 @@
 import type { Logger } from "../telemetry/log.ts";
+import type { Duration } from "./duration.ts";
 import { TerminalError } from "./errors.ts";
-import type { Duration, Reader } from "./context.ts";
+import type { Reader } from "./reader.ts";
 
 /** What each method of an external resource is given. */
 export interface ExternalCall<State> extends Pick<Reader, "get"> {

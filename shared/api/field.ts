@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { BuiltInType, CelRule, Schema } from "../crd/types.ts";
+import type { BuiltInType, CelRule, Schema } from "../kube/crd.ts";
 import { type JsonMap, toJson } from "../kube/json.ts";
 import { type Desired, type DesiredMeta, type Kind, type KubeObject } from "../kube/object.ts";
 

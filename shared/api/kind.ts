@@ -1,6 +1,6 @@
 import type { z } from "zod";
-import { parseSpec } from "../crd/parse.ts";
-import type { CelRule, PrinterColumn, ScalePaths } from "../crd/types.ts";
+import { parseSpec } from "./parse.ts";
+import type { CelRule, PrinterColumn, ScalePaths } from "../kube/crd.ts";
 import { OplessError } from "../kube/errors.ts";
 import {
   type AnyObject,

@@ -9,7 +9,7 @@ import { hasCode } from "../kube/errors.ts";
 import { apiVersionOf, type Kind } from "../kube/object.ts";
 import { needsConversion, webhookAt } from "./conversion.ts";
 import { crdName } from "./schema.ts";
-import type { WebhookClientConfig } from "./types.ts";
+import type { WebhookClientConfig } from "../kube/crd.ts";
 
 const hooks = [
   { hook: "default", configuration: MutatingWebhookConfiguration },

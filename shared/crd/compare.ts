@@ -1,5 +1,5 @@
 import { toJson } from "../kube/json.ts";
-import type { Crd, CrdStatus, CrdVersion, Schema } from "./types.ts";
+import type { Crd, CrdStatus, CrdVersion, Schema } from "../kube/crd.ts";
 
 const anything: Schema = { "x-kubernetes-preserve-unknown-fields": true, nullable: true };
 const typeName = (schema: Schema) =>

@@ -3,8 +3,8 @@ import { splitApiVersion } from "../kube/discovery.ts";
 import { OplessError } from "../kube/errors.ts";
 import { isMap } from "../kube/json.ts";
 import { type AnyObject, kindId, type KubeObject } from "../kube/object.ts";
-import { padSpec, readSpec } from "./parse.ts";
-import type { Crd, WebhookClientConfig } from "./types.ts";
+import { padSpec, readSpec } from "../api/parse.ts";
+import type { Crd, WebhookClientConfig } from "../kube/crd.ts";
 
 /** Whether the API server has to call a webhook to convert between this kind's versions. */
 export const needsConversion = (kind: CustomKind): boolean => kind.otherVersions.some(({ toHub }) => toHub);

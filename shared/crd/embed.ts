@@ -2,7 +2,7 @@ import { apiVersionOf, type KindInfo, kindId } from "../kube/object.ts";
 import * as builtIns from "../kinds/index.ts";
 import { builtInSchemas } from "./built-in.generated.ts";
 import { inexpressible, intOrString, mapChildren, tidy } from "./schema.ts";
-import type { BuiltInType, Schema } from "./types.ts";
+import type { BuiltInType, Schema } from "../kube/crd.ts";
 import { quantityPattern } from "../api/field.ts";
 
 const text: Schema = { type: "string" };

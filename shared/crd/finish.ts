@@ -1,5 +1,5 @@
 import { type Draft, inexpressible, mapChildren, tidy } from "./schema.ts";
-import type { CelRule, Schema } from "./types.ts";
+import type { CelRule, Schema } from "../kube/crd.ts";
 
 const reserved =
   /^(true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|void|while)$/;

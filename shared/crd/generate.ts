@@ -13,7 +13,7 @@ import { conversionStanza, needsConversion } from "./conversion.ts";
 import { finish } from "./finish.ts";
 import { fromZod } from "./from-zod.ts";
 import { crdName, trimDescriptions } from "./schema.ts";
-import type { Crd, CrdVersion, PrinterColumn, Schema, WebhookClientConfig } from "./types.ts";
+import type { Crd, CrdVersion, PrinterColumn, Schema, WebhookClientConfig } from "../kube/crd.ts";
 
 export interface GenerateOptions {
   /** Cuts descriptions to this many characters. 0 drops them. */

@@ -2,7 +2,7 @@ import { OplessError } from "../kube/errors.ts";
 import { toJson } from "../kube/json.ts";
 import { versionRank } from "../kube/versions.ts";
 import { trimCrd } from "./generate.ts";
-import type { Crd, CrdVersion, Schema } from "./types.ts";
+import type { Crd, CrdVersion, Schema } from "../kube/crd.ts";
 import { docComment, interfaceOf } from "./typescript.ts";
 
 const pascal = (text: string): string =>

@@ -8,7 +8,7 @@ import { breakingChanges } from "./compare.ts";
 import { unsetWebhook } from "./conversion.ts";
 import { checkSize, crdOf, type GenerateOptions } from "./generate.ts";
 import { crdName } from "./schema.ts";
-import type { Crd, CrdStatus } from "./types.ts";
+import type { Crd, CrdStatus } from "../kube/crd.ts";
 
 export interface InstallOptions extends GenerateOptions {
   /** Apply changes that would break stored objects or clients. */

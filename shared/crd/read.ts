@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { readDocuments } from "../files/documents.ts";
 import { OplessError } from "../kube/errors.ts";
-import { fieldPath } from "./parse.ts";
-import type { Crd, CrdStatus } from "./types.ts";
+import { fieldPath } from "../api/parse.ts";
+import type { Crd, CrdStatus } from "../kube/crd.ts";
 
 const bounds = ["minimum", "maximum", "multipleOf", "minLength", "maxLength", "minItems", "maxItems"];
 const bound = z.union([z.number(), z.bigint()], "Expected a number, without quotes").optional();

@@ -6,7 +6,7 @@ import { installAdmission } from "./admission.ts";
 import { conversionStanza, needsConversion, unsetWebhook } from "./conversion.ts";
 import { getCrd, installCrds } from "./install.ts";
 import { crdName } from "./schema.ts";
-import type { Crd, WebhookClientConfig } from "./types.ts";
+import type { Crd, WebhookClientConfig } from "../kube/crd.ts";
 
 /** Where the API server sends these kinds' reviews today. */
 export async function registeredWebhooks(

@@ -1,6 +1,6 @@
 import { OplessError } from "../kube/errors.ts";
 import type { KindInfo } from "../kube/object.ts";
-import type { Schema } from "./types.ts";
+import type { Schema } from "../kube/crd.ts";
 
 /** A schema in the making. `finish` turns `immutable` into rules. */
 export interface Draft extends Schema {

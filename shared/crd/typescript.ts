@@ -1,5 +1,5 @@
 import { toJson } from "../kube/json.ts";
-import type { Schema } from "./types.ts";
+import type { Schema } from "../kube/crd.ts";
 
 /** Gives the type of a schema that has a name of its own, or `undefined` to have it spelled out. */
 export type TypeNamer = (schema: Schema, field: string) => string | undefined;

@@ -1,5 +1,5 @@
 import { getCrd, installCrds } from "../crd/install.ts";
-import type { Crd } from "../crd/types.ts";
+import type { Crd } from "../kube/crd.ts";
 import type { Kube } from "../kube/client.ts";
 import { OplessError } from "../kube/errors.ts";
 import { apiVersionOf, type KindInfo } from "../kube/object.ts";

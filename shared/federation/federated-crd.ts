@@ -2,7 +2,7 @@ import { kind } from "../api/kind.ts";
 import { crdOf } from "../crd/generate.ts";
 import { getCrd } from "../crd/install.ts";
 import { mapChildren } from "../crd/schema.ts";
-import type { Crd, Schema } from "../crd/types.ts";
+import type { Crd, Schema } from "../kube/crd.ts";
 import { groupVersionPath, type Kube } from "../kube/client.ts";
 import type { ServedKind } from "../kube/discovery.ts";
 import { hasCode } from "../kube/errors.ts";

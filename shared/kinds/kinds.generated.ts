@@ -1,5 +1,5 @@
 // Made by scripts/generate-kinds.ts from the OpenAPI documents of Kubernetes v1.34.3 (Apache-2.0).
-import type { BuiltInType, Schema } from "../crd/types.ts";
+import type { BuiltInType, Schema } from "../kube/crd.ts";
 import type { DesiredMeta, Kind, ObjectMeta } from "../kube/object.ts";
 
 export const ConfigMap: Kind<ConfigMap> = {"group":"","version":"v1","kind":"ConfigMap","plural":"configmaps","namespaced":true};

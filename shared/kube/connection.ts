@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import type { Agent, OutgoingHttpHeaders } from "node:http";
 import type { RequestOptions } from "node:https";
 import { homedir } from "node:os";
@@ -66,10 +66,10 @@ function loadFiles(config: KubeConfig, files: string[]): void {
 
 /** client-node skips a kubeconfig's `tokenFile`, and would go on without credentials. */
 async function tokenFileOf(userName: string, files: string[]): Promise<string | undefined> {
-  const { readDocuments } = await import("../files/documents.ts");
+  const { parse } = await import("yaml");
   for (const path of files.length > 0 ? files : [join(homedir(), ".kube", "config")].filter(existsSync)) {
-    const [document] = await readDocuments(path);
-    const users = document?.value.users as { name: string; user?: { tokenFile?: string } }[] | undefined;
+    const users = parse(readFileSync(path, "utf8"))?.users as
+      { name: string; user?: { tokenFile?: string } }[] | undefined;
     const tokenFile = users?.find(({ name }) => name === userName)?.user?.tokenFile;
     if (tokenFile) return resolve(dirname(path), tokenFile);
   }

@@ -1,5 +1,5 @@
 import type { CustomKind, ImportedKind } from "../api/kind.ts";
-import type { Crd } from "../crd/types.ts";
+import type { Crd } from "../kube/crd.ts";
 import { parseJson, toJson } from "../kube/json.ts";
 import type { Kind, KubeObject } from "../kube/object.ts";
 

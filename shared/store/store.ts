@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CustomKind } from "../api/kind.ts";
-import { readSpec } from "../crd/parse.ts";
+import { readSpec } from "../api/parse.ts";
 import type { JsonPatchOperation, Kube, ListOptions as Query, Page } from "../kube/client.ts";
 import type { ServedKind } from "../kube/discovery.ts";
 import { hasCode, OplessError } from "../kube/errors.ts";

@@ -1,4 +1,4 @@
-import type { Schema } from "../crd/types.ts";
+import type { Schema } from "../kube/crd.ts";
 import { isMap, type JsonMap } from "../kube/json.ts";
 import type { AnyObject, Kind } from "../kube/object.ts";
 import { canonical } from "../record/hash.ts";
