@@ -1,6 +1,6 @@
 import { generateKeyPairSync, randomUUID } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
-import { mkdtemp } from "node:fs/promises";
+import { cp, mkdtemp, rename, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -122,6 +122,26 @@ export class ControlPlane {
   async restartApiServer(): Promise<void> {
     await this.killApiServer();
     await this.#startApiServer();
+  }
+
+  /**
+   * Copies etcd's data. The function that it returns restores that copy, once, with the API server stopped
+   * meanwhile. Resource versions then go back, as they do after a restore without `--bump-revision`.
+   */
+  async backUp(): Promise<() => Promise<void>> {
+    const data = join(this.folder, "etcd");
+    const copy = join(this.folder, `backup-${randomUUID()}`);
+    // A frozen etcd leaves its files as a crash would, and it can start from those.
+    this.processes.etcd?.kill("SIGSTOP");
+    await cp(data, copy, { recursive: true }).finally(() => this.processes.etcd?.kill("SIGCONT"));
+    return async () => {
+      await this.killApiServer();
+      await this.processes.etcd?.stop("SIGKILL");
+      await rm(data, { recursive: true });
+      await rename(copy, data);
+      await this.#startEtcd();
+      await this.#startApiServer();
+    };
   }
 
   /** Drops etcd's history. The API server's watch cache keeps its own, unless `--watch-cache=false`. */

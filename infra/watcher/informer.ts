@@ -4,7 +4,7 @@ import { hasCode, isKindNotServed, messageOf } from "../../shared/kube/errors.ts
 import { type KindInfo, type KubeObject, refKey } from "../../shared/kube/object.ts";
 import { fieldEquals } from "../../shared/kube/selector.ts";
 import { ownTurn } from "../../shared/kube/turns.ts";
-import { pause, watch } from "../../shared/kube/watch.ts";
+import { isOlder, pause, RewoundError, watch } from "../../shared/kube/watch.ts";
 import { describeId, objectId } from "../../shared/record/ids.ts";
 import type { Logger } from "../../shared/telemetry/log.ts";
 
@@ -118,6 +118,8 @@ export class Informer {
     let watching: Promise<void> | undefined;
     for await (const { items, resourceVersion } of kube.pages(this.spec.kind, options)) {
       if (!watching) {
+        if (isOlder(resourceVersion, this.version))
+          this.#fail(new RewoundError(this.version, resourceVersion));
         this.round++;
         [this.synced, this.served, this.version] = [false, true, resourceVersion];
         watching = this.#follow(kube, attempt, watched);
@@ -140,7 +142,8 @@ export class Informer {
   async #follow(kube: Kube, attempt: AbortController, watched: Set<string>): Promise<void> {
     const { clusters, renewSeconds } = this.#environment;
     const onHealth = async (error: unknown) => {
-      this.#report(error);
+      // A problem lasts until the list that follows it has ended.
+      if (error || this.synced) this.#report(error);
       // Another cluster's address or credentials may have been replaced or removed.
       const current = error
         ? await Promise.resolve(clusters.get(this.spec.cluster)).catch((refusal) =>
@@ -149,7 +152,13 @@ export class Informer {
         : kube;
       if (current !== kube) attempt.abort();
     };
-    const options = { ...listOptionsOf(this.spec), signal: attempt.signal, renewSeconds, onHealth };
+    const options = {
+      ...listOptionsOf(this.spec),
+      signal: attempt.signal,
+      renewSeconds,
+      onHealth,
+      throwOnOutage: true,
+    };
     for await (const event of watch(kube, this.spec.kind, this.version, options)) {
       this.version = event.object.metadata.resourceVersion;
       if (event.type === "BOOKMARK") continue;
@@ -161,7 +170,9 @@ export class Informer {
 
   #fail(error: unknown): void {
     const gone = error instanceof ClusterGoneError;
-    if (!gone && !isKindNotServed(error)) return hasCode(error, 410) ? undefined : this.#report(error);
+    // Versions expire all the time, and the next list mends that.
+    if (hasCode(error, 410) && !(error instanceof RewoundError)) return;
+    if (!gone && !isKindNotServed(error)) return this.#report(error);
     if (!this.served) return;
     if (!gone)
       this.#environment.log.warn(
@@ -181,7 +192,8 @@ export class Informer {
   #report(error: unknown): void {
     const { log } = this.#environment;
     const problem = error ? `Cannot watch ${this.#title}: ${messageOf(error)}` : undefined;
-    if (problem && !this.problem) log.error(problem);
+    if (problem && (!this.problem || (error instanceof RewoundError && problem !== this.problem)))
+      log.error(problem);
     if (!problem && this.problem) {
       log.info(`Watching ${this.#title} again.`);
       this.#listener.resumed?.();

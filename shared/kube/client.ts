@@ -18,6 +18,8 @@ export interface ListOptions extends ReadOptions {
   continue?: string;
   /** Let the server answer from its cache, in one page. That is much cheaper, and may be a little stale. */
   cached?: boolean;
+  /** Give up after this long without a byte from the server. */
+  silenceMs?: number;
 }
 
 export interface Page<T> {
@@ -99,7 +101,7 @@ export class Kube {
   }
 
   async page<T extends KubeObject>(kind: Kind<T>, options: ListOptions = {}): Promise<Page<T>> {
-    const { labelSelector, fieldSelector, limit = 500, metadataOnly, signal } = options;
+    const { labelSelector, fieldSelector, limit = 500, metadataOnly, signal, silenceMs } = options;
     const list = await this.transport.json<{ items: T[] | null; metadata: Omit<Page<T>, "items"> }>({
       path: collectionPath(kind, options.namespace),
       query: {
@@ -108,6 +110,7 @@ export class Kube {
         ...(options.cached ? { resourceVersion: "0" } : { limit, continue: options.continue }),
       },
       accept: metadataOnly ? metadataAccept(true) : undefined,
+      silenceMs,
       signal,
     });
     const items = list.items ?? [];

@@ -1,4 +1,4 @@
-import { createInterface } from "node:readline";
+import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { collectionPath, type Kube, type ListOptions, metadataAccept } from "./client.ts";
 import { ApiError, hasCode, type Status } from "./errors.ts";
@@ -18,6 +18,13 @@ export interface WatchOptions extends Omit<ListOptions, "limit" | "continue"> {
   renewSeconds?: number;
   /** Told of each failure that will be retried, and with `undefined` of each fresh connection. */
   onHealth?(error: unknown): void;
+  /** The version to start from is not from a list just made, so it may be from before a restore of etcd. */
+  stale?: boolean;
+  /**
+   * Throw if the server cannot be reached, for a caller that can list again. It may come back from a restore
+   * of etcd and pass our version before we reconnect, and then nothing shows that changes were skipped.
+   */
+  throwOnOutage?: boolean;
 }
 
 /** Waits longer after each failure in a row, up to five seconds. Returns early on abort. */
@@ -29,6 +36,7 @@ export function pause(failures: number, signal: AbortSignal): Promise<void> {
 /**
  * Every change after `resourceVersion`, across disconnects, until the signal aborts.
  * Throws when resuming cannot help: a 410 (list again), a 404, or a refusal such as 403.
+ * A server whose etcd was restored to before that version counts as a 410.
  */
 export async function* watch<T extends KubeObject>(
   kube: Kube,
@@ -36,13 +44,19 @@ export async function* watch<T extends KubeObject>(
   resourceVersion: string,
   options: WatchOptions,
 ): AsyncGenerator<WatchEvent<T>> {
-  const { labelSelector, fieldSelector, signal, renewSeconds = 60 } = options;
+  const { labelSelector, fieldSelector, namespace, signal, renewSeconds = 60 } = options;
+  const silenceMs = renewSeconds * 1250;
   let failures = 0;
+  let interrupted = options.stale;
   while (!signal.aborted) {
     const opened = Date.now();
+    let connected = false;
     try {
+      // The field selector stays, as RBAC may allow only one name.
+      if (interrupted)
+        await assertReached(kube, kind, resourceVersion, { namespace, fieldSelector, signal, silenceMs });
       const response = await kube.transport.open({
-        path: collectionPath(kind, options.namespace),
+        path: collectionPath(kind, namespace),
         query: {
           watch: true,
           allowWatchBookmarks: true,
@@ -52,12 +66,13 @@ export async function* watch<T extends KubeObject>(
           fieldSelector,
         },
         accept: options.metadataOnly ? metadataAccept() : undefined,
-        silenceMs: renewSeconds * 1250,
+        silenceMs,
         signal,
       });
+      connected = true;
       options.onHealth?.(undefined);
       try {
-        for await (const line of createInterface({ input: response })) {
+        for await (const line of linesOf(response)) {
           const event = parseJson<WatchEvent<T> | { type: "ERROR"; object: Status }>(line);
           if (event.type === "ERROR") throw new ApiError(event.object.code ?? 500, event.object);
           resourceVersion = event.object.metadata.resourceVersion;
@@ -67,20 +82,43 @@ export async function* watch<T extends KubeObject>(
       } finally {
         response.on("error", () => {}).destroy();
       }
+      interrupted = Date.now() - opened < renewSeconds * 900;
       // A server that hangs up at once must not be asked in a tight loop.
       if (Date.now() - opened < 500) await pause(failures++, signal);
     } catch (error) {
       if (signal.aborted) return;
-      if (hasCode(error, 400, 401, 403, 404, 410, 422) || isAheadOfServer(error)) throw error;
+      if (hasCode(error, 400, 401, 403, 404, 410, 422) || (options.throwOnOutage && !connected)) throw error;
+      interrupted = true;
       options.onHealth?.(error);
       await pause(failures++, signal);
     }
   }
 }
 
-/** After etcd is restored from a backup, the server will never reach the version we hold. */
-const isAheadOfServer = (error: unknown) =>
-  hasCode(error, 504) && error.status.details?.causes?.some((c) => c.reason === "ResourceVersionTooLarge");
+/** The server's resource versions have gone back, as they do when etcd is restored from a backup. */
+export class RewoundError extends ApiError {
+  constructor(from: string, to: string) {
+    const message = `The cluster went back from resource version ${from} to ${to}, as after a restore of etcd.`;
+    super(410, { code: 410, reason: "Expired", message });
+  }
+}
+
+/** The server accepts a watch from a version that it has not reached, and is silent until it gets there. */
+async function assertReached(kube: Kube, kind: Kind, version: string, options: ListOptions): Promise<void> {
+  const page = await kube.page(kind, { ...options, limit: 1, metadataOnly: true });
+  if (isOlder(page.resourceVersion, version)) throw new RewoundError(version, page.resourceVersion);
+}
+
+/** Reads no further ahead than its caller. `readline` would hold up to 1,024 objects. */
+async function* linesOf(stream: Readable): AsyncGenerator<string> {
+  let unfinished = "";
+  for await (const chunk of stream.setEncoding("utf8") as AsyncIterable<string>) {
+    const lines = chunk.split("\n");
+    lines[0] = unfinished + lines[0];
+    unfinished = lines.pop() as string;
+    yield* lines;
+  }
+}
 
 /** Whether `version` is older than `other`. Both must come from one kind in one cluster. */
 export const isOlder = (version: string, other: string): boolean =>

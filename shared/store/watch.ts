@@ -59,7 +59,7 @@ export class Follower<T> implements Watch<WatchEvent<T> | Reset> {
         }
       } catch (error) {
         if (signal.aborted) return;
-        // The watch itself retries whatever it can resume from, so this is a gap or a failed listing.
+        // After a gap, an outage or a failed listing, a new listing shows what has changed.
         if (!(error instanceof UnreachableError) && !hasCode(error, 410, 429, 500, 502, 503, 504)) {
           throw typedError(error, stored);
         }
@@ -79,6 +79,8 @@ export class Follower<T> implements Watch<WatchEvent<T> | Reset> {
       signal,
       renewSeconds,
       onHealth,
+      stale: !mustList,
+      throwOnOutage: this.#held !== undefined,
     });
     for await (const { type, object } of changes) {
       if (signal.aborted) return;
