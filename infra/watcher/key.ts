@@ -80,7 +80,7 @@ export class Key {
   /** The latest change came from a watch event, and not from a list. */
   live = false;
   /** The primary as last seen. `cause` is set if it has changed since its last run. */
-  primary: { signature: string; cause?: Cause } = { signature: "" };
+  primary: { signature: string; cause?: Cause; bytes?: number } = { signature: "" };
   readonly #options: KeyOptions;
   #expected = noExpectations;
   #state = idle;
@@ -161,6 +161,7 @@ export class Key {
       cause: due[0]?.cause ?? "timer",
       hint: differs.length <= maxDiffers ? hint : undefined,
       bulk: bulk || undefined,
+      bytes: this.primary.bytes,
     };
     const { signature } = this.primary;
     const attempts = earlier?.signature === signature ? earlier.attempts + 1 : 0;

@@ -1,3 +1,4 @@
+import { bytesIfLarge } from "../../shared/events/trigger.ts";
 import type { KubeObject } from "../../shared/kube/object.ts";
 import { needsOnlyMetadata } from "../../shared/record/content.ts";
 import {
@@ -105,7 +106,7 @@ export class ReconcilerWatch {
     const key = keys.get(id) ?? new Key(this.#keyOptions, id, { name, namespace });
     keys.set(id, key);
     const { signature, cause } = state;
-    Object.assign(key, { primary: { signature, cause }, live, round });
+    Object.assign(key, { primary: { signature, cause, bytes: bytesIfLarge(primary) }, live, round });
     const before = key.expected;
     if (before === noExpectations || before.digest !== state.digest) {
       key.expect(this.#expectations(key, uid, state));

@@ -33,6 +33,7 @@ const dataSchema = z.object({
   cause: z.catch(z.optional(z.enum(causes)), undefined),
   hint: z.catch(z.optional(hint), undefined),
   bulk: z.optional(z.boolean()),
+  bytes: z.catch(z.optional(z.int().check(z.positive())), undefined),
 });
 
 export const toEvent = ({ trace, ...trigger }: Trigger, extensions?: object): CloudEvent<Trigger> =>

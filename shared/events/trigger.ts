@@ -1,4 +1,5 @@
-import type { Ref } from "../kube/object.ts";
+import type { KubeObject, Ref } from "../kube/object.ts";
+import { sizeOf } from "../kube/size.ts";
 
 /** Why a run was asked for. It is for logs and metrics: the handler acts on the cluster's state alone. */
 export type Cause =
@@ -27,8 +28,16 @@ export interface Trigger extends Ref {
   hint?: Hint;
   /** Part of a backlog. Fresh edits go ahead of it where the queue allows. */
   bulk?: boolean;
+  /** The primary's size, if it is large. A process runs only a few large primaries at once. */
+  bytes?: number;
   /** Set only while tracing is on. */
   trace?: TraceContext;
+}
+
+/** For `Trigger.bytes`. Below 64 KiB, the limit on the count of runs bounds their memory well enough. */
+export function bytesIfLarge(primary: KubeObject): number | undefined {
+  const bytes = sizeOf(primary);
+  return bytes < 2 ** 16 ? undefined : bytes;
 }
 
 /** Runs with the same key must never overlap. */
@@ -48,5 +57,5 @@ export function mergeTriggers(earlier: Trigger, later: Trigger): Trigger {
   const differs = [...new Set([...(earlier.hint?.differs ?? []), ...(later.hint?.differs ?? [])])];
   const hint =
     earlier.hint && later.hint && differs.length <= maxDiffers ? { ...later.hint, differs } : undefined;
-  return { ...later, hint, bulk: earlier.bulk && later.bulk };
+  return { ...later, hint, bytes: later.bytes ?? earlier.bytes, bulk: earlier.bulk && later.bulk };
 }

@@ -1,6 +1,7 @@
 import { type ClusterOptions, type Connection, kubeconfigConnection } from "./connection.ts";
-import { absentIfNotFound, OplessError } from "./errors.ts";
+import { absentIfNotFound, OplessError, ReplyTooLargeError } from "./errors.ts";
 import { apiVersionOf, type Kind, type KindInfo, type KubeObject, type Ref } from "./object.ts";
+import { sizeOf } from "./size.ts";
 import { type Request, Transport, type TransportOptions } from "./transport.ts";
 
 export interface ReadOptions {
@@ -20,6 +21,8 @@ export interface ListOptions extends ReadOptions {
   cached?: boolean;
   /** Give up after this long without a byte from the server. */
   silenceMs?: number;
+  /** Throw a `ReplyTooLargeError` rather than read a longer reply. */
+  maxBytes?: number;
 }
 
 export interface Page<T> {
@@ -49,6 +52,10 @@ export interface JsonPatchOperation {
   path: string;
   value?: unknown;
 }
+
+const defaultLimit = 500;
+/** The server bounds a page by count alone, and 500 objects can be 750 MB. */
+const maxPageBytes = 8 * 2 ** 20;
 
 /** The `Accept` header for metadata alone. */
 export const metadataAccept = (list = false): string =>
@@ -101,7 +108,15 @@ export class Kube {
   }
 
   async page<T extends KubeObject>(kind: Kind<T>, options: ListOptions = {}): Promise<Page<T>> {
-    const { labelSelector, fieldSelector, limit = 500, metadataOnly, signal, silenceMs } = options;
+    const {
+      labelSelector,
+      fieldSelector,
+      limit = defaultLimit,
+      metadataOnly,
+      signal,
+      silenceMs,
+      maxBytes,
+    } = options;
     const list = await this.transport.json<{ items: T[] | null; metadata: Omit<Page<T>, "items"> }>({
       path: collectionPath(kind, options.namespace),
       query: {
@@ -111,6 +126,7 @@ export class Kube {
       },
       accept: metadataOnly ? metadataAccept(true) : undefined,
       silenceMs,
+      maxBytes,
       signal,
     });
     const items = list.items ?? [];
@@ -123,12 +139,34 @@ export class Kube {
     return { items, resourceVersion, continue: next || undefined };
   }
 
-  /** One consistent snapshot, a page at a time. Throws a 410 if it is read too slowly. */
+  /**
+   * A page of at most `maxPageBytes`, which is asked for again with fewer objects if need be.
+   * `nextLimit` is how many such objects fit the next page, up to `most`.
+   */
+  async boundedPage<T extends KubeObject>(
+    kind: Kind<T>,
+    options: ListOptions,
+    most = defaultLimit,
+  ): Promise<Page<T> & { nextLimit: number }> {
+    for (let { limit = most } = options; ; limit = Math.ceil(limit / 8)) {
+      const maxBytes = limit > 1 && !options.cached ? maxPageBytes : undefined;
+      try {
+        const page = await this.page(kind, { ...options, limit, maxBytes });
+        if (limit === most) return { ...page, nextLimit: most };
+        const fitting = Math.ceil((page.items.length * maxPageBytes) / 2 / sizeOf(page.items));
+        return { ...page, nextLimit: Math.min(fitting || limit, most) };
+      } catch (error) {
+        if (!(error instanceof ReplyTooLargeError)) throw error;
+      }
+    }
+  }
+
+  /** One consistent snapshot, a bounded page at a time. Throws a 410 if it is read too slowly. */
   async *pages<T extends KubeObject>(kind: Kind<T>, options: ListOptions = {}): AsyncGenerator<Page<T>> {
-    let next = options.continue;
+    let { continue: next, limit } = options;
     do {
-      const page: Page<T> = await this.page(kind, { ...options, continue: next });
-      next = page.continue;
+      const page = await this.boundedPage(kind, { ...options, continue: next, limit }, options.limit);
+      ({ continue: next, nextLimit: limit } = page);
       yield page;
     } while (next);
   }

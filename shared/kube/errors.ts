@@ -42,6 +42,11 @@ export class UnreachableError extends OplessError {
   override name = "UnreachableError";
 }
 
+/** The reply was cut off at the request's `maxBytes`. */
+export class ReplyTooLargeError extends OplessError {
+  override name = "ReplyTooLargeError";
+}
+
 export const hasCode = (error: unknown, ...codes: number[]): error is ApiError =>
   error instanceof ApiError && codes.includes(error.code);
 

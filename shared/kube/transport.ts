@@ -4,7 +4,7 @@ import https from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { urlToHttpOptions } from "node:url";
 import type { Connection, Credentials } from "./connection.ts";
-import { ApiError, messageOf, type Status, UnreachableError } from "./errors.ts";
+import { ApiError, messageOf, ReplyTooLargeError, type Status, UnreachableError } from "./errors.ts";
 import { parseJson, toJson } from "./json.ts";
 
 export interface Request {
@@ -19,6 +19,8 @@ export interface Request {
   repeatable?: boolean;
   /** Give up after this long without a byte from the server. */
   silenceMs?: number;
+  /** Give up on a reply that is longer. */
+  maxBytes?: number;
 }
 
 export interface TransportOptions {
@@ -154,7 +156,12 @@ export class Transport {
   #text(response: IncomingMessage, request: Request): Promise<string> {
     return new Promise((resolve, reject) => {
       const chunks: Buffer[] = [];
-      response.on("data", (chunk: Buffer) => chunks.push(chunk));
+      let room = request.maxBytes ?? Infinity;
+      response.on("data", (chunk: Buffer) => {
+        if ((room -= chunk.length) >= 0) return void chunks.push(chunk);
+        reject(new ReplyTooLargeError(`The reply from ${request.path} is over ${request.maxBytes} bytes.`));
+        response.destroy();
+      });
       response.on("end", () => resolve(Buffer.concat(chunks).toString()));
       response.on("error", (error) => reject(this.#unreachable(error, request)));
     });

@@ -4,6 +4,11 @@ import { mergeTriggers, type Sink, type Trigger, triggerKey } from "../events/tr
 
 export const defaultConcurrency = 32;
 
+/** No further large primary starts while this many bytes of them run. A run holds about ten copies of its own. */
+const maxRunningBytes = 6 * 2 ** 20;
+/** A stalled run makes no new copies, so it counts for this much of its size, and others can start. */
+const stalledShare = 1 / 4;
+
 type Work = (trigger: Trigger, options: HandleOptions) => Promise<unknown>;
 
 interface Job {
@@ -26,6 +31,7 @@ export class MemoryQueue implements Sink {
   readonly #stop = new AbortController();
   #closed = false;
   #busy = { fresh: 0, bulk: 0 };
+  #bytes = 0;
 
   constructor(work: Work, concurrency = defaultConcurrency) {
     this.#work = work;
@@ -83,6 +89,7 @@ export class MemoryQueue implements Sink {
         if (full && (busy[lane] >= reserved || this.#concurrency === 1)) break;
         // A fresh run's requests would otherwise queue behind the backlog's at the API server.
         if (lane === "bulk" && busy.fresh > 0 && busy.bulk >= 2 * reserved) break;
+        if (this.#bytes >= maxRunningBytes && this.#waiting.get(key)?.trigger.bytes) continue;
         line.delete(key);
         this.#start(key, lane);
       }
@@ -94,16 +101,20 @@ export class MemoryQueue implements Sink {
     this.#waiting.delete(key);
     this.#busy[lane]++;
     let holdsSlot = true;
-    const freeSlot = () => {
+    let bytes = Math.min(job.trigger.bytes ?? 0, maxRunningBytes);
+    this.#bytes += bytes;
+    const freeSlot = (keptBytes: number) => {
       if (holdsSlot) this.#busy[lane]--;
       holdsSlot = false;
+      this.#bytes -= bytes - keptBytes;
+      bytes = keptBytes;
     };
     const onStall = () => {
-      freeSlot();
+      freeSlot(bytes * stalledShare);
       this.#startNext();
     };
     const outcome = this.#work(job.trigger, { signal: this.#stop.signal, onStall }).finally(() => {
-      freeSlot();
+      freeSlot(0);
       this.#running.delete(key);
       this.#line(key);
     });

@@ -205,6 +205,18 @@ test("a create after a long freeze does not use a connection from before it", as
   expect(proxy.requests.map(({ connection }) => connection)).toEqual([1, 2]);
 });
 
+test("a list of large objects comes in pages of a few, each object once", async (context) => {
+  const { proxy, kube, namespace, named } = await behindProxy(context);
+  const names = [..."abcdefghijkl"];
+  for (const name of names)
+    await cluster.kube.create(ConfigMap, { ...named(name), data: { text: "x".repeat(900_000) } });
+  const pages: string[][] = [];
+  for await (const { items } of kube.pages(ConfigMap, { namespace }))
+    pages.push(items.map(({ metadata }) => metadata.name));
+  expect(pages).toEqual([names.slice(0, 8), names.slice(8)]);
+  expect(proxy.requests.map(({ query }) => query.limit)).toEqual(["500", "63", "8", "5"]);
+});
+
 describe("a watch", () => {
   test("delivers each change once across cuts, refusals and silence, and ends on abort", async (context) => {
     const { proxy, named, follow, stop } = await behindProxy(context);
