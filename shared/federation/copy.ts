@@ -3,7 +3,7 @@ import { isMap, type JsonMap } from "../kube/json.ts";
 import { type AnyObject, type Kind, kindId, type KubeObject } from "../kube/object.ts";
 import { valueAt } from "../kube/paths.ts";
 import { adoptAnnotation, type Federated, KubeFedConfig, managedLabel, type Operation } from "./kinds.ts";
-import { overridden, overridesFor } from "./overrides.ts";
+import { inVersion, overridden, overridesFor } from "./overrides.ts";
 import type { Delivery } from "./status.ts";
 
 interface FederatedType {
@@ -18,6 +18,8 @@ const kubefedManagers = ["controller-manager", "hyperfed"];
 const serviceFields = ["spec.clusterIP", "spec.clusterIPs", "spec.healthCheckNodePort"];
 
 export const isNamespaceKind = (kind: Kind): boolean => kindId(kind) === "Namespace";
+
+export const isManaged = (copy?: KubeObject): boolean => copy?.metadata.labels?.[managedLabel] === "true";
 
 export const settingsIn = async (ctx: Context, namespace: string) =>
   (await ctx.get(KubeFedConfig, { name: "kubefed", namespace }, { fields: ["spec"], home: true }))?.spec;
@@ -43,7 +45,7 @@ function desiredCopy(object: Federated, target: Kind, overrides: Operation[]) {
   }
   const labels = { ...metadata?.labels, [managedLabel]: "true" };
   return {
-    ...body,
+    ...(body as { apiVersion?: unknown }),
     metadata: { labels, annotations: metadata?.annotations, finalizers: metadata?.finalizers },
   };
 }
@@ -66,22 +68,21 @@ export async function deliver(
 ): Promise<Delivery> {
   const { name, annotations } = object.metadata;
   const overrides = overridesFor(object, cluster);
-  const desired = desiredCopy(object, target, overrides);
+  const { apiVersion, ...desired } = desiredCopy(object, target, overrides);
   // The host's own namespace holds the federated objects. It is only labelled, so it is never deleted.
   if (isNamespaceKind(target) && (await isHost(ctx, target))) {
     await ctx.patch(target, { name }, { metadata: desired.metadata });
     return {};
   }
 
-  const managed = ({ metadata }: KubeObject) => metadata.labels?.[managedLabel];
   const mayAdopt = async (existing: KubeObject) =>
-    managed(existing) === "true" ||
+    isManaged(existing) ||
     annotations?.[adoptAnnotation] === "true" ||
     (await settingsIn(ctx, system))?.syncController?.adoptResources === "Enabled";
   const copy = await ctx
-    .apply(target, desired, {
+    .apply(inVersion(target, apiVersion), desired, {
       adopt: { when: mayAdopt, from: kubefedManagers },
-      leave: (existing) => managed(existing) === "false",
+      leave: ({ metadata }) => metadata.labels?.[managedLabel] === "false",
       ignore: retained(object, target, desired, overrides),
       // Volume claims too go with their federated object, as in kubefed.
       keep: false,

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { kind } from "../api/kind.ts";
+import { kind, type StandardStatus } from "../api/kind.ts";
 import type { Kind, KindInfo, KubeObject, ObjectOf } from "../kube/object.ts";
 
 // kubefed's names and formats.
@@ -137,7 +137,7 @@ export type Operation = z.infer<typeof operation>;
 
 export interface Federated extends KubeObject {
   spec: z.infer<typeof federatedSpec>;
-  status?: z.infer<typeof federatedStatus>;
+  status?: z.infer<typeof federatedStatus> & StandardStatus;
 }
 
 export const federatedKind = (resource: ApiResource): Kind<Federated> => ({

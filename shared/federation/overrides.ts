@@ -1,15 +1,18 @@
 import { TerminalError } from "../api/errors.ts";
 import { isMap, type JsonMap } from "../kube/json.ts";
-import type { DesiredMeta } from "../kube/object.ts";
+import { apiVersionOf, type DesiredMeta, type Kind } from "../kube/object.ts";
 import { childOf } from "../kube/paths.ts";
 import type { Federated, Operation } from "./kinds.ts";
 
-const identity = /^\/(kind|apiVersion|metadata\/(name|namespace|generateName))$/;
+const identity = /^\/(kind|metadata\/(name|namespace|generateName))$/;
 
 const refusal = (problem: string) =>
   new TerminalError(`${problem}. Correct spec.overrides.`, { reason: "ApplyOverridesFailed" });
 
-/** One step of a JSON patch, in place. Returns why it cannot be taken, if so. */
+/**
+ * One step of a JSON patch, in place. Returns why it cannot be taken, if so. As in kubefed, and unlike
+ * RFC 6902, `replace` sets a missing key and a negative position counts from a list's end.
+ */
 function perform(object: JsonMap, { op, path, value = null }: Operation): string | undefined {
   if (!path.startsWith("/")) return 'a path starts with "/"';
   if (identity.test(path)) return "an object's kind and name are the same in every cluster";
@@ -19,14 +22,15 @@ function perform(object: JsonMap, { op, path, value = null }: Operation): string
   const parent = keys.reduce<unknown>(childOf, object);
   const added = op === "remove" ? [] : [structuredClone(value)];
   if (Array.isArray(parent)) {
-    const index = last === "-" ? parent.length : /^(0|[1-9]\d*)$/.test(last) ? Number(last) : Infinity;
-    if (index > parent.length - (op === "add" ? 0 : 1)) return `the list has no position ${last}`;
+    const positions = parent.length + (op === "add" ? 1 : 0);
+    const written = last === "-" ? parent.length : /^(0|-?[1-9]\d*)$/.test(last) ? Number(last) : Infinity;
+    const index = written < 0 ? positions + written : written;
+    if (index < 0 || index >= positions) return `the list has no position ${last}`;
     parent.splice(index, op === "add" ? 0 : 1, ...added);
   } else if (!isMap(parent)) {
     return `the template has no object or list at /${steps.slice(0, -1).join("/")}`;
-  } else if (op !== "add" && !Object.hasOwn(parent, last)) {
-    return `the template has no such field${op === "remove" ? "" : ', so it needs "op: add"'}`;
   } else if (op === "remove") {
+    if (!Object.hasOwn(parent, last)) return "the template has no such field";
     delete parent[last];
   } else {
     // An assignment would take "__proto__" for the prototype.
@@ -62,4 +66,12 @@ export function overridden(
     paths.add(path);
   }
   return object;
+}
+
+/** The target kind in the API version that the template or an override asks for. */
+export function inVersion<K extends Kind>(target: K, apiVersion: unknown): K {
+  if (!apiVersion) return target;
+  const asked = { ...target, version: String(apiVersion).split("/").at(-1) };
+  if (asked.version && apiVersionOf(asked) === apiVersion) return asked;
+  throw refusal(`The apiVersion ${String(apiVersion)} is not in the API group of ${apiVersionOf(target)}`);
 }

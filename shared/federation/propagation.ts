@@ -1,9 +1,9 @@
 import type { Context } from "../api/context.ts";
 import { TerminalError } from "../api/errors.ts";
 import { type Reconciler, reconciler } from "../api/reconciler.ts";
-import type { KindInfo, Ref } from "../kube/object.ts";
+import type { Kind, KindInfo, Ref } from "../kube/object.ts";
 import { hexDigest } from "../record/hash.ts";
-import { deliver, isNamespaceKind, settingsIn } from "./copy.ts";
+import { deliver, isManaged, isNamespaceKind, settingsIn } from "./copy.ts";
 import {
   defaultGroup,
   defaultVersion,
@@ -20,8 +20,8 @@ import {
   qualifiedName,
   type TypeConfig,
 } from "./kinds.ts";
-import { placed } from "./placement.ts";
-import { reportPropagation } from "./status.ts";
+import { doubtAbout, placed } from "./placement.ts";
+import { type Delivery, entryFor, removalHeld, reportPropagation, stoppedEarly } from "./status.ts";
 
 const FederatedNamespace = federatedKind({
   group: defaultGroup,
@@ -42,14 +42,17 @@ const propagatorName = (kind: KindInfo): string =>
 
 const isOrphan = ({ metadata }: Federated) => metadata.annotations?.[orphanAnnotation] === "true";
 
-/** The members that a namespaced object may go to: those of its FederatedNamespace. */
-async function namespaceMembers(ctx: Context, object: Federated, system: string, all: Promise<Member[]>) {
+/**
+ * The objects whose placements also limit a namespaced object: its FederatedNamespace, or none where it needs
+ * none. `undefined` means that it may go nowhere.
+ */
+async function namespaceLimits(ctx: Context, object: Federated, system: string) {
   const { namespace = "" } = object.metadata;
   const notFederated = (remedy: string) =>
     ctx.wait("NamespaceNotFederated", `Namespace ${namespace} is not federated. ${remedy}`);
   const federated = await ctx.get(FederatedNamespace, { name: namespace }, { fields: ["spec.placement"] });
-  if (federated) return placed(federated, await all);
-  if (namespace === system && (await settingsIn(ctx, system))?.scope === "Namespaced") return all;
+  if (federated) return [federated];
+  if (namespace === system && (await settingsIn(ctx, system))?.scope === "Namespaced") return [];
 
   // Waiting at the top removes nothing. Disabling a type, or deleting an orphan's namespace, must not.
   const enabled = await ctx.get(
@@ -61,7 +64,17 @@ async function namespaceMembers(ctx: Context, object: Federated, system: string,
   const remedy = `Create FederatedNamespace ${namespace}/${namespace}.`;
   if (isOrphan(object)) notFederated(remedy);
   await ctx.scope("(placement)", () => notFederated(remedy));
-  return [];
+  return undefined;
+}
+
+/** Keeps the copy in a member that is no longer placed. Call it in that member's scope. */
+async function holdRemoval(ctx: Context, object: Federated, member: Member, target: Kind, doubt: string) {
+  const { name } = object.metadata;
+  const assumed = entryFor(object, member.metadata.name) || member.status?.unavailable;
+  if (!assumed && !isManaged(await ctx.get(target, { name }, { fields: ["metadata.labels"] }))) {
+    return { searched: true } satisfies Delivery;
+  }
+  return ctx.wait(removalHeld, `The copy is not removed, because ${doubt}. Correct that, or take it out.`);
 }
 
 /** The reconciler that propagates one type. */
@@ -96,30 +109,36 @@ export function propagator({
           { reason: "ComputePlacementFailed" },
         );
       }
-      const all = ctx.list(KubeFedCluster, {}, { namespace: system, fields: memberFields });
-      const [allowed, current] = await Promise.all([
-        target.namespaced ? namespaceMembers(ctx, object, system, all) : all,
+      const [members, limits, current] = await Promise.all([
+        ctx.list(KubeFedCluster, {}, { namespace: system, fields: memberFields }),
+        target.namespaced ? namespaceLimits(ctx, object, system) : [],
         // As an input, a change of these reaches the objects that have settled.
         ctx.get(FederatedTypeConfig, config, { fields: ["spec.targetType", "spec.statusCollection"] }),
       ]);
       const { targetType, statusCollection } = current?.spec ?? spec;
       const type = { target: kindOf(targetType), system, collectsStatus: statusCollection === "Enabled" };
-      const members = placed(object, allowed);
-      await Promise.all(
-        members.map(({ metadata: { name: member }, status }) =>
-          ctx.scope(
-            member,
-            () =>
-              status?.unavailable
-                ? ctx.wait(
-                    "ClusterNotReady",
-                    `The cluster fails its health probe. See KubeFedCluster ${system}/${member}.`,
-                  )
-                : deliver(ctx, object, member, type),
-            { cluster: { kind: "KubeFedCluster", name: member } },
-          ),
-        ),
-      );
+      const placements = [object, ...(limits ?? [])].map((by) => ({ by, chosen: placed(by, members) }));
+      if (!limits) return;
+
+      const visit = (member: Member) => {
+        const { name: cluster } = member.metadata;
+        const there = (part: () => unknown) =>
+          ctx.scope(cluster, part, { cluster: { kind: "KubeFedCluster", name: cluster } });
+        const excluding = placements.filter(({ chosen }) => !chosen.includes(member));
+        if (excluding.length === 0) {
+          const down = `The cluster fails its health probe. See KubeFedCluster ${system}/${cluster}.`;
+          return there(() =>
+            member.status?.unavailable
+              ? ctx.wait("ClusterNotReady", down)
+              : deliver(ctx, object, cluster, type),
+          );
+        }
+        if (!entryFor(object, cluster) && !stoppedEarly(object)) return undefined;
+        const doubts = excluding.map(({ by }) => doubtAbout(by, cluster, members));
+        if (!doubts.every(Boolean)) return undefined;
+        return there(() => holdRemoval(ctx, object, member, type.target, doubts.join(", and ")));
+      };
+      await Promise.all(members.map(visit));
     },
 
     async finalize(object, ctx) {

@@ -2,6 +2,9 @@ import type { ClusterReport, Context, Report } from "../api/context.ts";
 import type { JsonMap } from "../kube/json.ts";
 import type { Federated } from "./kinds.ts";
 
+/** A member's status, and the reason of its scope, while its copy is kept from a doubtful removal. */
+export const removalHeld = "RemovalHeld";
+
 /** kubefed's word for each of our reasons that says by itself what went wrong. */
 const words: Record<string, string> = {
   ApplyOverridesFailed: "ApplyOverridesFailed",
@@ -11,6 +14,7 @@ const words: Record<string, string> = {
   NotOwned: "AlreadyExists",
   LeftAlone: "ManagedLabelFalse",
   Terminating: "WaitingForRemoval",
+  [removalHeld]: removalHeld,
 };
 
 /** What a member's scope returns. */
@@ -18,6 +22,8 @@ export interface Delivery {
   /** The write failed on a copy that exists. */
   updating?: boolean;
   remoteStatus?: JsonMap;
+  /** The member is not placed, and was only searched for a copy. */
+  searched?: boolean;
 }
 
 function entryOf({ name, leaving, value, problem }: ClusterReport) {
@@ -42,5 +48,15 @@ export function reportPropagation(
   const overall = problem && (overallWords[problem.reason] ?? "ClusterRetrievalFailed");
   const reason = overall ?? (failures.length > 0 ? "CheckClusters" : "");
   ctx.condition("Propagation", !reason, { reason, message: problem?.message ?? failures.join("\n") });
-  ctx.status({ clusters: clusters.length > 0 ? clusters.map(entryOf) : undefined });
+  const listed = clusters.filter((each) => each.problem || !(each.value as Delivery | undefined)?.searched);
+  ctx.status({ clusters: listed.length > 0 ? listed.map(entryOf) : undefined });
+}
+
+export const entryFor = ({ status }: Federated, member: string) =>
+  status?.clusters?.find(({ name }) => name === member);
+
+/** Whether the last run ended before it reached the members, so that `status.clusters` may leave some out. */
+export function stoppedEarly({ status }: Federated): boolean {
+  const reason = status?.conditions?.find(({ type }) => type === "Propagation")?.reason;
+  return Boolean(reason) && reason !== "CheckClusters";
 }

@@ -1,10 +1,11 @@
-import { ConfigMap, Deployment, Namespace, Service } from "opless/kinds";
+import { ConfigMap, Deployment, HorizontalPodAutoscaler, Namespace, Service } from "opless/kinds";
 import { describe, test } from "vitest";
 import { KubeFedCluster } from "../../../shared/federation/kinds.ts";
 import { isWrite } from "../../support/cluster.ts";
 import {
   both,
   FedConfigMap,
+  federated,
   FedDeployment,
   FedNamespace,
   FedService,
@@ -17,7 +18,7 @@ import { eventually } from "../../support/operator.ts";
 import { useFederation } from "../../support/federation-suite.ts";
 
 const suite = useFederation();
-const { host, one, two, staged, spread, setValue, runsIn } = suite;
+const { host, one, two, succeed, staged, spread, setValue, runsIn } = suite;
 
 // Alone, because a member that comes or goes is news to every object.
 test("costs one write per copy and three on the host, and health probes then wake nothing", async (context) => {
@@ -56,7 +57,7 @@ describe.concurrent("propagation", () => {
     await t.has(two, ConfigMap, "a");
 
     await t.edit(two, ConfigMap, "a", { metadata: { finalizers: ["example.com/hold"] } });
-    await t.edit(host, FedConfigMap, "a", { spec: { placement: on("cluster1", "unknown") } });
+    await t.edit(host, FedConfigMap, "a", { spec: { placement: on("cluster1") } });
     await t.reports(FedConfigMap, "a", { cluster1: "ok", cluster2: "WaitingForRemoval" }, "CheckClusters");
     await t.edit(two, ConfigMap, "a", { metadata: { finalizers: null } });
     await t.reports(FedConfigMap, "a", { cluster1: "ok" });
@@ -83,6 +84,7 @@ describe.concurrent("propagation", () => {
     await t.reports(FedConfigMap, "a", {}, "ComputePlacementFailed");
     t.expect(await t.get(two, ConfigMap, "a")).toBeDefined();
     await select(null);
+    await t.reports(FedConfigMap, "a", { [east.name]: "ok" });
     await label(null);
     await t.gone(two, ConfigMap, "a");
   });
@@ -173,6 +175,101 @@ describe.concurrent("propagation", () => {
     await t.gone(host, FedConfigMap, "a");
     for (const member of [one, two])
       t.expect((await t.get(member, ConfigMap, "a")).metadata.labels).toBeUndefined();
+  });
+});
+
+staged("an override can set a key that the template lacks, and the API version", async (t) => {
+  const FedAutoscaler = federated("HorizontalPodAutoscaler");
+  await succeed("enable", "hpa", "--version", "v2");
+  await t.federate("cluster1", "cluster2");
+  const spec = { maxReplicas: 3, scaleTargetRef: { apiVersion: "apps/v1", kind: "Deployment", name: "a" } };
+  const overrides = (apiVersion: string) => [
+    {
+      clusterName: "cluster2",
+      clusterOverrides: [
+        { path: "/apiVersion", value: apiVersion },
+        { path: "/spec/targetCPUUtilizationPercentage", value: 55 },
+      ],
+    },
+  ];
+  await t.create(host, FedAutoscaler, "a", {
+    spec: {
+      template: { spec },
+      placement: on("cluster1", "cluster2"),
+      overrides: overrides("autoscaling/v1"),
+    },
+  });
+  await t.reports(FedAutoscaler, "a", both);
+  const converted = { spec: { metrics: [{ resource: { target: { averageUtilization: 55 } } }] } };
+  await t.has(two, HorizontalPodAutoscaler, "a", converted);
+  await two.kube.delete(HorizontalPodAutoscaler, t.ref("a"));
+  await t.has(two, HorizontalPodAutoscaler, "a", converted);
+
+  await t.edit(host, FedAutoscaler, "a", { spec: { overrides: overrides("apps/v1") } });
+  await t.reports(FedAutoscaler, "a", { cluster1: "ok", cluster2: "ApplyOverridesFailed" });
+  await host.kube.delete(FedAutoscaler, t.ref("a"));
+  await t.gone(two, HorizontalPodAutoscaler, "a");
+});
+
+describe.concurrent("a placement with a typing mistake", () => {
+  const held = { cluster1: "ok", cluster2: "RemovalHeld" };
+  const place = (t, placement) => t.edit(host, FedConfigMap, "a", { spec: { placement } });
+
+  staged(
+    "removes neither a namespace nor what is in it, says so, and serves the other members",
+    async (t) => {
+      await spread(t);
+      await t.reports(FedConfigMap, "a", both);
+      await t.reports(FedNamespace, t.namespace, both);
+      const { uid } = (await t.get(two, ConfigMap, "a")).metadata;
+      await t.federate("cluster1", "clutser2");
+      const { status, message } = await t.reports(FedNamespace, t.namespace, held);
+      t.expect([status, message]).toEqual(["False", t.expect.stringContaining('the name "clutser2"')]);
+      await setValue(t, "2");
+      t.expect((await t.reports(FedConfigMap, "a", held)).message).toContain("FederatedNamespace");
+      await t.has(one, ConfigMap, "a", { data: { v: "2" } });
+      t.expect((await t.get(two, Namespace, t.namespace)).status.phase).toBe("Active");
+
+      await t.federate("cluster1", "cluster2");
+      await t.has(two, ConfigMap, "a", { data: { v: "2" }, metadata: { uid } });
+    },
+  );
+
+  staged("keeps a copy until the unknown name is taken out, after an invalid placement too", async (t) => {
+    await spread(t);
+    await t.reports(FedConfigMap, "a", both);
+    await place(t, { clusters: null, clusterSelector: { matchExpressions: [{ key: "a", operator: "Is" }] } });
+    await t.reports(FedConfigMap, "a", {}, "ComputePlacementFailed");
+    await place(t, on("cluster1", "clutser2"));
+    await t.reports(FedConfigMap, "a", held);
+    t.expect(await t.get(two, ConfigMap, "a")).toBeDefined();
+    await place(t, on("cluster1"));
+    await t.gone(two, ConfigMap, "a");
+  });
+
+  staged("is no problem while there is no copy to lose", async (t) => {
+    await t.create(host, FedConfigMap, "a", { spec: { template: {}, placement: on("cluster1", "later") } });
+    await t.reports(FedConfigMap, "a", {}, "NamespaceNotFederated");
+    await t.federate("cluster1", "cluster2");
+    t.expect((await t.reports(FedConfigMap, "a", { cluster1: "ok" })).status).toBe("True");
+  });
+
+  staged("in a selector's label removes nothing either", async (t) => {
+    const { name, metadata } = await t.member(two, { for: t.namespace });
+    const labelled = (matchLabels) => ({ clusterSelector: { matchLabels } });
+    await spread(t, [name], { spec: { placement: labelled({ for: t.namespace }) } });
+    await t.reports(FedConfigMap, "a", { [name]: "ok" });
+    await place(t, labelled({ for: "mistyped" }));
+    t.expect((await t.reports(FedConfigMap, "a", { [name]: "RemovalHeld" })).message).toContain(
+      "for=mistyped",
+    );
+
+    const runs = () => runsIn(t).filter(({ trigger }) => trigger.name === "a").length;
+    const before = runs();
+    await host.kube.patch(KubeFedCluster, metadata, { metadata: { labels: { other: "x" } } });
+    await eventually(() => t.expect(runs()).toBeGreaterThan(before));
+    await t.reports(FedConfigMap, "a", { [name]: "RemovalHeld" });
+    t.expect(await t.get(two, ConfigMap, "a")).toBeDefined();
   });
 });
 

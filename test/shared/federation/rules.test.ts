@@ -30,9 +30,29 @@ test("overrides are a JSON patch, in order", () => {
   });
 });
 
-test.each(["/kind", "/metadata/name", "list", "/list/2", "/list/01", "/list/-", "/absent", "/__proto__/x"])(
-  "an override of %s is refused by its path",
-  (path) => {
-    expect(() => overridden(object({ template }), [{ path, value: 1 }])).toThrow(`Cannot replace ${path}:`);
-  },
-);
+test.each([
+  "/kind",
+  "/metadata/name",
+  "list",
+  "/list/2",
+  "/list/01",
+  "/list/-",
+  "/list/-3",
+  "/absent/x",
+  "/__proto__/x",
+])("an override of %s is refused by its path", (path) => {
+  expect(() => overridden(object({ template }), [{ path, value: 1 }])).toThrow(`Cannot replace ${path}:`);
+});
+
+test("as in kubefed, replace sets a missing key, and a negative position counts from the end", () => {
+  const operations = [
+    { path: "/absent", value: 1 },
+    { op: "add", path: "/list/-1", value: 3 },
+    { path: "/list/-2", value: 5 },
+    { op: "remove", path: "/list/-3" },
+  ];
+  expect(overridden(object({ template }), operations)).toMatchObject({ absent: 1, list: [5, 3] });
+  expect(() => overridden(object({ template }), [{ op: "remove", path: "/absent" }])).toThrow(
+    "no such field",
+  );
+});
