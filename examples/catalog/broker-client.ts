@@ -2,9 +2,10 @@ import { TerminalError, z } from "opless";
 import { toJson } from "opless/store";
 
 const described = { id: z.string(), name: z.string(), description: z.string().default("") };
-const plan = z.object({ ...described, bindable: z.boolean().nullish() });
+const plan_updateable = z.boolean().nullish();
+const plan = z.object({ ...described, plan_updateable, bindable: z.boolean().nullish() });
 const catalog = z.object({
-  services: z.array(z.object({ ...described, bindable: z.boolean(), plans: z.array(plan) })),
+  services: z.array(z.object({ ...described, plan_updateable, bindable: z.boolean(), plans: z.array(plan) })),
 });
 const accepted = z.object({ operation: z.string().nullish(), dashboard_url: z.string().nullish() });
 const progress = z.object({
@@ -54,12 +55,11 @@ export class BrokerClient {
     return (await this.#call("GET", "catalog", catalog, [200])).services;
   }
 
-  async provision(instance: Instance, content: Content) {
+  /** A 409 means that an earlier attempt made it, and the spec has changed since. */
+  provision(instance: Instance, content: Content) {
     const { namespace } = content;
     const body = { ...bodyOf(instance, content), organization_guid: namespace, space_guid: namespace };
-    const reply = await this.#call("PUT", pathOf(instance), accepted, [200, 201, 202, 409], async, body);
-    // An earlier attempt made it, and the spec has changed since.
-    return reply.code === 409 ? this.update(instance, content) : reply;
+    return this.#call("PUT", pathOf(instance), accepted, [200, 201, 202, 409], async, body);
   }
 
   update(instance: Instance, content: Content) {

@@ -21,7 +21,14 @@ const plans = [
 /** A small Open Service Broker. Its databases exist only in its memory. */
 export function tinyBroker({ delayMs = 3000 } = {}) {
   const services = [
-    { id: "tiny-db", name: "database", description: "A pretend database", bindable: true, plans },
+    {
+      id: "tiny-db",
+      name: "database",
+      description: "A pretend database",
+      bindable: true,
+      plan_updateable: true,
+      plans,
+    },
   ];
   const databases = new Map<string, Database>();
   const find = (c: Context) => databases.get(c.req.param("id") as string);

@@ -22,19 +22,21 @@ export const instances = reconciler({
   async reconcile(instance, ctx) {
     const { metadata, spec, status = {} } = instance;
     const { generation = 1, namespace = "" } = metadata;
-    let { provisioned } = status;
+    let { provisioned, offer: held } = status;
     // A complete run keeps only the status that it sets, and this is our memory of the broker.
     ctx.status({ offer: status.offer, dashboardURL: status.dashboardURL, provisioned });
     const place = await locate(instance, ctx);
     if (place && status.operation) {
       const { state, description } = await place.client.progress(place.at, status.operation);
       if (state === "in progress") pollAgain(ctx, provisioned ? "Updating" : "Provisioning", description);
-      if (state === "succeeded") provisioned = status.operation.generation;
-      else if (status.operation.generation === generation) {
+      if (state === "succeeded") {
+        provisioned = status.operation.generation;
+        held &&= { ...held, planID: status.operation.planID ?? held.planID };
+      } else if (status.operation.generation === generation) {
         const message = `The broker failed: ${description ?? "it gave no reason"}. Change the spec to try again.`;
         throw new TerminalError(message, { reason: "OperationFailed" });
       }
-      ctx.status({ provisioned, operation: undefined });
+      ctx.status({ offer: held, provisioned, operation: undefined });
     }
     if (provisioned === generation) return;
 
@@ -62,20 +64,33 @@ export const instances = reconciler({
       throw new TerminalError(`The class ${name} is now another service. Create a new instance.`);
     }
 
+    const from = offered.plans.find((each) => each.externalID === held?.planID);
+    const mayChange = offer.planID === held?.planID || from?.updatable;
+
     let accepted = false;
     await ctx.action(`generation ${generation}`, async () => {
       const request = [
         { ...place.at, planID: offer.planID },
         { namespace, parameters: spec.parameters },
       ] as const;
-      const reply = await (provisioned
-        ? place.client.update(...request)
-        : place.client.provision(...request));
+      let reply = provisioned ? undefined : await place.client.provision(...request);
+      const updating = !reply || reply.code === 409;
+      if (updating && !mayChange) {
+        const message = `The broker lets no instance leave the plan ${from?.name ?? held?.planID}.`;
+        throw new TerminalError(`${message} Set that plan again, or create a new instance.`, {
+          reason: "PlanNotUpdatable",
+        });
+      }
+      if (!reply || updating) reply = await place.client.update(...request);
       accepted = reply.code === 202;
-      ctx.status({ offer, dashboardURL: reply.dashboard_url ?? status.dashboardURL });
+      // Until an update has succeeded, the instance is on its old plan.
+      ctx.status({
+        offer: updating && accepted ? held : offer,
+        dashboardURL: reply.dashboard_url ?? status.dashboardURL,
+      });
       ctx.status(
         accepted
-          ? { operation: { id: reply.operation ?? undefined, generation } }
+          ? { operation: { id: reply.operation ?? undefined, generation, planID: offer.planID } }
           : { provisioned: generation },
       );
     });

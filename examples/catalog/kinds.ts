@@ -30,7 +30,13 @@ export const ServiceClass = kind({
     externalID: z.string(),
     description: z.string(),
     plans: z.array(
-      z.object({ name: z.string(), externalID: z.string(), description: z.string(), bindable: z.boolean() }),
+      z.object({
+        name: z.string(),
+        externalID: z.string(),
+        description: z.string(),
+        bindable: z.boolean(),
+        updatable: z.boolean().optional().describe("An instance on this plan may move to another."),
+      }),
     ),
   }),
 });
@@ -49,7 +55,12 @@ export const ServiceInstance = kind({
       .describe("Where the instance is. It is stored before the broker is asked for anything."),
     provisioned: z.int().describe("The last generation that the broker has carried out."),
     operation: z
-      .object({ id: z.string().optional(), generation: z.int(), deleting: z.boolean().optional() })
+      .object({
+        id: z.string().optional(),
+        generation: z.int(),
+        planID: z.string().optional(),
+        deleting: z.boolean().optional(),
+      })
       .describe("What the broker is working on."),
     dashboardURL: z.string(),
   }),

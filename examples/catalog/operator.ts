@@ -12,7 +12,7 @@ const brokers = reconciler({
   async reconcile(broker, ctx) {
     ctx.recheck({ every: "15m" });
     const services = await (await clientOf(broker, ctx)).services();
-    const applying = services.map(({ id, name, description, bindable, plans }) =>
+    const applying = services.map(({ id, name, description, bindable, plan_updateable, plans }) =>
       ctx.apply(ServiceClass, {
         metadata: {
           name:
@@ -25,9 +25,11 @@ const brokers = reconciler({
           brokerName: broker.metadata.name,
           externalID: id,
           description,
-          plans: plans.map(({ id, ...plan }) => ({
-            ...plan,
-            externalID: id,
+          plans: plans.map((plan) => ({
+            name: plan.name,
+            description: plan.description,
+            externalID: plan.id,
+            updatable: plan.plan_updateable ?? plan_updateable ?? false,
             bindable: plan.bindable ?? bindable,
           })),
         },

@@ -299,6 +299,39 @@ describe.concurrent("the catalog's reconcilers, under their generated RBAC,", ()
     }
   });
 
+  test("change a plan only if the broker says that the present one may be left", async (context) => {
+    const { expect } = context;
+    const { name, brokers, classes, instances, broker, ...it } = await setUp(context);
+    const [service] = broker.services;
+    const offer = async (
+      plan_updateable: boolean | undefined,
+      onShared: boolean | undefined,
+      expected: boolean[],
+    ) => {
+      const [shared, dedicated] = service.plans;
+      Object.assign(service, {
+        plan_updateable,
+        plans: [{ ...shared, plan_updateable: onShared }, dedicated],
+      });
+      await brokers.patch({ name }, { metadata: { annotations: { refresh: String(expected) } } });
+      await expect
+        .poll(async () => (await classes.find({ name }))?.spec.plans.map(({ updatable }) => updatable))
+        .toEqual(expected);
+    };
+    await offer(undefined, undefined, [false, false]);
+    await it.order("shared");
+    await it.reaches(instances, "Reconciled");
+    await it.order("dedicated");
+    await it.reaches(instances, /^PlanNotUpdatable: .*the plan shared/);
+    expect(it.writes()).toEqual(["PUT instance 201"]);
+
+    await offer(undefined, true, [true, false]);
+    await it.reaches(instances, "Reconciled");
+    expect([...broker.databases.values()]).toMatchObject([{ order: { plan_id: "dedicated-plan" } }]);
+    await it.order("shared");
+    await it.reaches(instances, /^PlanNotUpdatable: .*the plan dedicated/);
+  });
+
   test("leak nothing at a broker that never answers a provisioning or a binding", async (context) => {
     const { expect } = context;
     const { instances, credentials, broker, proxy, ...it } = await setUp(context);
