@@ -17,6 +17,7 @@ provider:
     OPLESS_QUEUE_URL:
       Ref: Queue
     OPLESS_EKS_CLUSTER: ${param:cluster}
+    NODE_OPTIONS: --enable-source-maps
 package:
   excludeDevDependencies: false
   patterns:
@@ -52,7 +53,14 @@ functions:
     role: WebhookRole
     timeout: 10
     url: true
-    reservedConcurrency: 20
+    reservedConcurrency: 100
+    environment:
+      OPLESS_WEBHOOK_SECRET:
+        Fn::Select:
+          - 2
+          - Fn::Split:
+              - /
+              - Ref: AWS::StackId
 resources:
   Resources:
     Queue:
@@ -273,3 +281,15 @@ resources:
     AlarmTopic:
       Value:
         Ref: Alarms
+    WebhookUrl:
+      Value:
+        Fn::Join:
+          - ""
+          - - Fn::GetAtt:
+                - WebhookLambdaFunctionUrl
+                - FunctionUrl
+            - Fn::Select:
+                - 2
+                - Fn::Split:
+                    - /
+                    - Ref: AWS::StackId

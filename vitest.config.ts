@@ -3,9 +3,9 @@ import { defineConfig } from "vitest/config";
 
 const source = (path: string) => fileURLToPath(new URL(path, import.meta.url));
 
-const project = (name: string, include: string[], exclude: string[]) => ({
+const project = (name: string, include: string[], exclude: string[], settings = {}) => ({
   extends: true as const,
-  test: { name, include, exclude },
+  test: { name, include, exclude, ...settings },
 });
 
 export default defineConfig({
@@ -34,8 +34,9 @@ export default defineConfig({
       AWS_SHARED_CREDENTIALS_FILE: source("test/support/no-such-aws-credentials"),
     },
     projects: [
-      project("quick", ["test/**/*.test.ts"], ["test/full/**", "**/node_modules/**"]),
+      project("quick", ["test/**/*.test.ts"], ["test/{full,pods}/**", "**/node_modules/**"]),
       project("full", ["test/full/**/*.test.ts"], ["**/node_modules/**"]),
+      project("pods", ["test/pods/*.test.ts"], [], { testTimeout: 600_000, hookTimeout: 900_000 }),
     ],
   },
 });

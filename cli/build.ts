@@ -30,15 +30,23 @@ function checkFlags(flags: Flags): void {
 }
 
 /** The commands that deploy what was built. */
-function nextSteps({ target, hasWebhook, file }: Plan, out: string, image: string, first?: string): string[] {
-  const webhookUrl = target === "lambda" ? " --webhook-url URL  # the one that osls printed" : "";
-  return [
-    `docker build --tag ${image} ${shellWord(out)}`,
-    `docker push ${image}`,
-    ...(target === "lambda" ? [`(cd ${shellWord(out)} && npx osls deploy)`] : []),
+function nextSteps(plan: Plan, out: string, image: string, first?: string): string[] {
+  const { target, hasWebhook, file, platform } = plan;
+  const install = `npx opless install ${shellWord(file)}`;
+  // Without the force, a CRD that `opless install` has written could not be upgraded.
+  const apply = [
     ...(first ? [`kubectl apply --server-side --filename ${shellWord(`${out}/${first}`)}`] : []),
-    `kubectl apply --server-side --kustomize ${shellWord(`${out}/kubernetes`)}`,
-    ...(hasWebhook ? [`npx opless install ${shellWord(file)}${webhookUrl}`] : []),
+    `kubectl apply --server-side --force-conflicts --kustomize ${shellWord(`${out}/kubernetes`)}`,
+  ];
+  const onLambda = [
+    `(cd ${shellWord(out)} && npx osls deploy${hasWebhook ? " --verbose" : ""})`,
+    ...apply,
+    ...(hasWebhook ? [`${install} --webhook-url URL  # the WebhookUrl that osls printed`] : []),
+  ];
+  return [
+    `docker build${platform ? ` --platform ${platform}` : ""} --tag ${image} ${shellWord(out)}`,
+    `docker push ${image}`,
+    ...(target === "lambda" ? onLambda : [...(hasWebhook ? [install] : []), ...apply]),
   ];
 }
 
@@ -52,8 +60,8 @@ async function buildCommand(file: string, flags: Flags): Promise<void> {
   ]);
   const operator = await loadOperator(file, flags.namespace);
   const plan = planOf({ ...flags, ...operator, file, resyncMs: flags.resync });
-  const { files, image } = await build(plan);
-  await writeOutput(flags.out, files);
+  const { files, programs, image } = await build(plan);
+  await writeOutput(flags.out, files, programs);
 
   const onAws = ["awsAccount", "awsRegion", ...(flags.kubeconfigSecret ? [] : ["eksCluster"])];
   const missing = ["image", ...(flags.target === "lambda" ? onAws : [])].filter((key) => !(key in flags));
@@ -93,6 +101,13 @@ export function define(command: Command): void {
     )
     .option("--out <dir>", "the folder to write to", "deploy")
     .option("--image <name>", "where the image is pushed; with no tag, its contents make one", image)
+    .option("--base-image <name>", "the image to build on (default: node:24-slim)", image)
+    .option("--image-steps <file>", "Dockerfile instructions to add after FROM")
+    .option(
+      "--platform <name>",
+      "the nodes' platform, if it is not this machine's",
+      matching(/^linux\/\w+(\/\w+)?$/, "a platform such as linux/amd64"),
+    )
     .option("--name <name>", "names everything, as opless-NAME (default: the first reconciler's)", dnsLabel)
     .option("-n, --namespace <name>", "limit the operator to this namespace", dnsLabel)
     .option("--system-namespace <name>", "where its own pods run (default: opless-NAME)", dnsLabel)

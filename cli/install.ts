@@ -8,17 +8,28 @@ import {
   withWebhookFlags,
 } from "./support/crd-options.ts";
 import { type ClusterFlags, withClusterFlags, withExamples } from "./support/options.ts";
+import { UsageError } from "./support/report.ts";
 
 type Flags = ClusterFlags & WebhookFlags & { force?: boolean; maxDescLen?: number };
 
 async function install(file: string, flags: Flags): Promise<void> {
-  const [{ importFile, kindsOf }, { installCrds }, { installAdmission }, { connect }] = await Promise.all([
+  const [
+    { importFile, kindsOf },
+    { installCrds },
+    { installAdmission },
+    { withRegisteredPath },
+    { connect },
+  ] = await Promise.all([
     import("../infra/load.ts"),
     import("../shared/crd/install.ts"),
     import("../shared/crd/admission.ts"),
+    import("../shared/crd/register.ts"),
     import("../shared/kube/client.ts"),
   ]);
-  const webhook = await webhookAddress(flags);
+  const given = await webhookAddress(flags);
+  if (/\.lambda-url\.[^/]+\/*$/.test(given?.url ?? "")) {
+    throw new UsageError("This function URL lacks its secret path. Give the stack's output WebhookUrl.");
+  }
   const { module } = await importFile(file);
   const kinds = kindsOf(module);
   if (kinds.length === 0) {
@@ -29,6 +40,7 @@ async function install(file: string, flags: Flags): Promise<void> {
   }
   const kube = await connect(flags);
   try {
+    const webhook = given && (await withRegisteredPath(kube, kinds, given));
     for (const { name, outcome } of await installCrds(kube, kinds, { ...flags, webhook })) {
       const note =
         ": its new version needs the conversion webhook, so opless run installs it once that is up";

@@ -13,8 +13,8 @@ import { counted, printable } from "./support/text.ts";
 
 type Flags = ClusterFlags & OutputFlags & { dryRun: boolean };
 
-/** Time enough for an operator that is still running to notice. */
-const comebackMs = 1500;
+/** Time enough for the API server, or an operator that is still running, to notice a change. */
+const noticeMs = 1500;
 
 function show(released: Released[], dry: boolean): string {
   const verb = dry ? "Would release" : "Released";
@@ -30,15 +30,28 @@ function show(released: Released[], dry: boolean): string {
 }
 
 async function releaseAll(file: string, flags: Flags): Promise<void> {
-  const [{ loadReconcilers }, { release }, { connect }, { createLogger }, { withProgress }] =
-    await Promise.all([
-      import("./support/operator.ts"),
-      import("../shared/engine/commands/release.ts"),
-      import("../shared/kube/client.ts"),
-      import("../shared/telemetry/log.ts"),
-      import("../infra/local/cache.ts"),
-    ]);
-  const [reconcilers, kube] = await Promise.all([loadReconcilers(file, flags.namespace), connect(flags)]);
+  const [
+    { loadOperator },
+    { release },
+    { removeStoppedHooks },
+    { connect },
+    { createLogger },
+    { withProgress },
+  ] = await Promise.all([
+    import("./support/operator.ts"),
+    import("../shared/engine/commands/release.ts"),
+    import("../shared/crd/admission.ts"),
+    import("../shared/kube/client.ts"),
+    import("../shared/telemetry/log.ts"),
+    import("../infra/local/cache.ts"),
+  ]);
+  const [{ reconcilers, kinds }, kube] = await Promise.all([
+    loadOperator(file, flags.namespace),
+    connect(flags),
+  ]);
+  const hooks = await removeStoppedHooks(kube, kinds, flags.dryRun);
+  for (const hook of hooks) process.stderr.write(`${flags.dryRun ? "Would delete" : "Deleted"} ${hook}\n`);
+  if (hooks.length > 0 && !flags.dryRun) await sleep(noticeMs);
   const parts = { reconcilers, kube, log: createLogger() };
   const { released, errors } = await withProgress("Releasing", () =>
     release({ ...parts, dry: flags.dryRun }),
@@ -48,7 +61,7 @@ async function releaseAll(file: string, flags: Flags): Promise<void> {
   if (errors.length > 0) throw new OplessError([...new Set(errors)].slice(0, 20).join("\n"));
   if (flags.dryRun || released.length === 0) return;
 
-  await sleep(comebackMs);
+  await sleep(noticeMs);
   const [back] = (await release({ ...parts, dry: true })).released;
   if (back) {
     throw new OplessError(

@@ -15,6 +15,8 @@ export interface RoleOptions extends Surroundings {
   kinds: readonly CustomKind[];
   /** How the API server reaches the webhook. */
   webhook?: WebhookClientConfig;
+  /** The name of this pod, if it is one of those behind the webhook's Service. */
+  pod?: string;
   /** The name of the Lease that scheduled resyncs share. */
   resyncLease: string;
 }
@@ -77,14 +79,17 @@ async function http(options: RoleOptions): Promise<Part> {
   return together([part, ...(await resyncs(options, server.runs))]);
 }
 
-async function webhook({ kinds, webhook: address, kube, log, port }: RoleOptions): Promise<Part> {
+async function webhook({ kinds, webhook: address, kube, log, port, pod }: RoleOptions): Promise<Part> {
   if (!needsWebhook(kinds)) {
     throw new OplessError(
       "This operator has no conversion and no admission hook. Run it without --role webhook.",
     );
   }
-  const { startWebhook } = await import("../functions/webhook/server.ts");
-  const server = await startWebhook({ kinds, address, kube, log, port });
+  const { startWebhook, startWebhookPod } = await import("../functions/webhook/server.ts");
+  const options = { kinds, address, kube, log, port };
+  const server = await (pod && address?.service
+    ? startWebhookPod(options, address.service, pod)
+    : startWebhook(options));
   return { details: { webhookPort: server.port }, problems: () => [], stop: server.close };
 }
 

@@ -16,4 +16,4 @@ await writeFile(
     .replace("opless build", "npm run build:examples")
     .replace(/(handler:|-) lambda\//g, `$1 ${out}/lambda/`),
 );
-process.stdout.write(steps.replace(`(cd ${out} && npx osls deploy)`, "npx osls deploy"));
+process.stdout.write(steps.replace(/^\(cd \S+ && (.*)\)$/m, "$1"));

@@ -39,9 +39,11 @@ export function lambdaFunctions({ name, reconcilers, kinds, resyncLease }: Lambd
   const queue = lazy(async () => new (await import("../../shared/queue/sqs.ts")).SqsQueue(queueUrl ?? ""));
   // A cluster that cannot be reached fails each record and not the call, so they are handed back at once.
   const batch = reconcileLambda({ handle: async (...call) => (await core())(...call), log, queue });
-  const reviews = lazy(async () =>
-    (await import("../webhook/lambda.ts")).webhookLambda({ kinds, kube, log }),
-  );
+  const reviews = lazy(async () => {
+    const secret = process.env.OPLESS_WEBHOOK_SECRET;
+    if (!secret) throw new OplessError("OPLESS_WEBHOOK_SECRET is not set. Deploy the generated stack.");
+    return (await import("../webhook/lambda.ts")).webhookLambda({ kinds, kube, log }, secret);
+  });
 
   // The runtime's own listener ends the process, and with it every other run of the batch.
   const takeOverRejections = lazy(async () => {

@@ -7,9 +7,19 @@ import { messageOf, OplessError } from "../../shared/kube/errors.ts";
 
 // Requests signed with the credentials that Lambda puts in the environment. The SDK would double a cold start.
 
+/** The partitions that have a domain of their own, by how their regions' names start. */
+const domains = Object.entries({
+  "cn-": "amazonaws.com.cn",
+  "eusc-": "amazonaws.eu",
+  "us-iso-": "c2s.ic.gov",
+  "us-isob-": "sc2s.sgov.gov",
+  "eu-isoe-": "cloud.adc-e.uk",
+  "us-isof-": "csp.hci.ic.gov",
+});
+
 /** The host of a service in a region. */
 export const awsHost = (service: string, region: string): string =>
-  `${service}.${region}.amazonaws.com${region.startsWith("cn-") ? ".cn" : ""}`;
+  `${service}.${region}.${domains.find(([start]) => region.startsWith(start))?.[1] ?? "amazonaws.com"}`;
 
 export function awsRegion(): string {
   if (process.env.AWS_REGION) return process.env.AWS_REGION;

@@ -1,5 +1,5 @@
 import { Hono, type HonoRequest } from "hono";
-import { bodyLimit } from "hono/body-limit";
+import { HTTPException } from "hono/http-exception";
 import { isFromApiServerSource, triggersOfSource } from "../../shared/events/api-server-source.ts";
 import {
   checkedEvent,
@@ -11,6 +11,7 @@ import {
 import type { Sink, Trigger } from "../../shared/events/trigger.ts";
 import type { Declarations } from "../../shared/record/declarations.ts";
 import type { Logger } from "../../shared/telemetry/log.ts";
+import { textUpTo } from "../http.ts";
 
 export interface AppOptions {
   declarations: Declarations[];
@@ -37,7 +38,10 @@ function percentDecoded(header: string): string {
 
 /** Reads structured or binary mode. The SDK's own reader trips over charsets and does not decode headers. */
 async function eventOf(request: HonoRequest) {
-  const body = await request.text();
+  const body = await textUpTo(request.raw, limitOf(request));
+  if (body === undefined) {
+    throw new HTTPException(413, { message: `The event is over ${limitOf(request)} bytes.` });
+  }
   if (/^application\/cloudevents\+json/i.test(request.header("content-type") ?? "")) {
     return checkedEvent(parseEventJson(body));
   }
@@ -59,13 +63,6 @@ const unverified = ({ hint, ...trigger }: Trigger): Trigger => ({
 export function reconcileApp({ declarations, runs, resync, log }: AppOptions): Hono {
   return new Hono()
     .get("/healthz", (c) => c.text("ok\n"))
-    .use((c, next) => {
-      const maxSize = limitOf(c.req);
-      return bodyLimit({ maxSize, onError: () => c.text(`The event is over ${maxSize} bytes.`, 413) })(
-        c,
-        next,
-      );
-    })
     .post("/", async (c) => {
       const event = await eventOf(c.req);
       if (event.type === pingType) {
@@ -84,6 +81,7 @@ export function reconcileApp({ declarations, runs, resync, log }: AppOptions): H
       return c.body(null, 204);
     })
     .onError((error, c) => {
+      if (error instanceof HTTPException) return error.getResponse();
       const malformed = error instanceof MalformedEvent;
       log.error(malformed ? `Set a malformed event aside. ${error.message}` : error.message);
       return c.text(error.message, malformed ? 400 : 503);

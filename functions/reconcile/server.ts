@@ -5,6 +5,7 @@ import type { Sink } from "../../shared/events/trigger.ts";
 import type { Kube } from "../../shared/kube/client.ts";
 import { MemoryQueue } from "../../shared/queue/memory.ts";
 import { listen } from "../../shared/telemetry/health.ts";
+import { closeServer, keepAliveTimeout } from "../http.ts";
 import { exclusive } from "./exclusive.ts";
 import { type AppOptions, reconcileApp } from "./http.ts";
 
@@ -25,20 +26,17 @@ export async function startHttp(options: HttpOptions) {
   const stopping = new AbortController();
   const runs = new MemoryQueue(exclusive(handle, kube, leaseNamespace, leaseSeconds), options.concurrency);
   const app = reconcileApp({ ...options, runs, resync: () => options.resync(runs, stopping.signal) });
-  const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
-  // Longer than a Go sender keeps a connection, or it could send on one that is closing.
-  server.keepAliveTimeout = 120_000;
+  const listener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
+  const server = createServer({ keepAliveTimeout }, listener);
   return {
     runs,
     port: await listen(server, host, port),
     async stop(graceMs?: number): Promise<void> {
       stopping.abort();
-      const closed = new Promise((resolve) => server.close(resolve));
+      const closed = closeServer(server);
       await runs.close(graceMs);
-      const idle = setInterval(() => server.closeIdleConnections(), 20);
       const stuck = setTimeout(() => server.closeAllConnections(), 3000);
       await closed;
-      clearInterval(idle);
       clearTimeout(stuck);
     },
   };

@@ -1,8 +1,9 @@
+import { createHash } from "node:crypto";
 import { Hono } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import * as z from "zod";
 import { messageOf } from "../../shared/kube/errors.ts";
 import { type JsonMap, parseJson, toJson } from "../../shared/kube/json.ts";
+import { textUpTo } from "../http.ts";
 import {
   admissionRequest,
   conversionRequest,
@@ -16,16 +17,17 @@ export type { WebhookOptions };
 /** One ConversionReview can hold a whole page of a list. */
 const maxMebibytes = 64;
 
-/** Conversion at `/convert`, and the admission hooks at `/default` and `/validate`. */
-export function webhookApp(options: WebhookOptions): Hono {
+/** Compared as hashes, so that the time taken says nothing about the secret. */
+const hashOf = (text: string) => createHash("sha256").update(text).digest("hex");
+
+/**
+ * Conversion at `/SECRET/convert`, and the admission hooks at `/SECRET/default` and `/SECRET/validate`. The
+ * API server cannot prove who it is, so the secret in the address that it was given does that. `secrets`
+ * returns those that count, where "" stands for an address without one.
+ */
+export function webhookApp(options: WebhookOptions, secrets: () => string[]): Hono {
   const app = new Hono();
   app.get("/healthz", (c) => c.text("ok"));
-  app.use(
-    bodyLimit({
-      maxSize: maxMebibytes * 2 ** 20,
-      onError: (c) => c.text(`A review may take ${maxMebibytes} MiB at most.`, 413),
-    }),
-  );
 
   function route<T extends { uid: string }>(
     path: string,
@@ -33,10 +35,14 @@ export function webhookApp(options: WebhookOptions): Hono {
     answer: (request: T) => JsonMap | Promise<JsonMap>,
   ) {
     const review = z.object({ apiVersion: z.string(), kind: z.string(), request: shape });
-    app.post(path, async (c) => {
+    app.on("POST", [path, `/:secret${path}`], async (c) => {
+      const given = hashOf(c.req.param("secret") ?? "");
+      if (!secrets().some((secret) => hashOf(secret) === given)) return c.notFound();
+      const text = await textUpTo(c.req.raw, maxMebibytes * 2 ** 20);
+      if (text === undefined) return c.text(`A review may take ${maxMebibytes} MiB at most.`, 413);
       let body: z.output<typeof review>;
       try {
-        body = review.parse(parseJson(await c.req.text()));
+        body = review.parse(parseJson(text));
       } catch (error) {
         const reason = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
         return c.text(`This is not a review from the API server: ${reason.slice(0, 500)}`, 400);

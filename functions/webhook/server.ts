@@ -1,15 +1,20 @@
 import { once } from "node:events";
 import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import type { CustomKind } from "../../shared/api/kind.ts";
+import { webhookAt } from "../../shared/crd/conversion.ts";
 import { registeredWebhooks, registerWebhook } from "../../shared/crd/register.ts";
 import type { WebhookClientConfig } from "../../shared/kube/crd.ts";
 import type { Kube } from "../../shared/kube/client.ts";
 import { messageOf, OplessError } from "../../shared/kube/errors.ts";
+import type { Ref } from "../../shared/kube/object.ts";
 import type { Logger } from "../../shared/telemetry/log.ts";
+import { closeServer, keepAliveTimeout } from "../http.ts";
 import { webhookApp } from "./app.ts";
-import { createCertificate, sharedCertificate } from "./certificate.ts";
+import { type Certificate, createCertificate, sharedCertificate } from "./certificate.ts";
+import { drain, leadsOnlyToReleaseOf } from "./rollout.ts";
 
 export interface WebhookServerOptions {
   kinds: readonly CustomKind[];
@@ -37,7 +42,10 @@ export async function webhookElsewhere(
   kinds: readonly CustomKind[],
 ): Promise<string | undefined> {
   const other = (await registeredWebhooks(kube, kinds)).find(({ url }) => !isLoopback(url));
-  return other && (other.url ?? `the Service ${other.service?.namespace}/${other.service?.name}`);
+  return (
+    other &&
+    (other.url ? new URL(other.url).origin : `the Service ${other.service?.namespace}/${other.service?.name}`)
+  );
 }
 
 /** Running an operator on a laptop must not divert the reviews of a cluster that has its own. */
@@ -51,10 +59,13 @@ async function checkLocal({ kube, kinds }: WebhookServerOptions): Promise<void> 
     throw new OplessError(`The API server already calls this operator's webhook at ${place}. ${remedy}`);
 }
 
-function certificateFor({ kube, kinds, address: { url, service } = {} }: WebhookServerOptions) {
+function certificateFor(
+  { kube, kinds, address: { url, service } = {} }: WebhookServerOptions,
+  days?: number,
+) {
   if (service) {
     const { name, namespace } = service;
-    return sharedCertificate(kube, { name: `${name}-tls`, namespace }, `${name}.${namespace}.svc`);
+    return sharedCertificate(kube, { name: `${name}-tls`, namespace }, `${name}.${namespace}.svc`, days);
   }
   if (!url || isLoopback(url)) return createCertificate(url ? hostOf(url) : "127.0.0.1");
   return sharedCertificate(
@@ -64,15 +75,15 @@ function certificateFor({ kube, kinds, address: { url, service } = {} }: Webhook
   );
 }
 
-/** Serves the webhook over HTTPS, and only then points the API server at it, with its certificate. */
-export async function startWebhook(options: WebhookServerOptions): Promise<WebhookServer> {
+async function serveReviews(
+  options: WebhookServerOptions,
+  { cert, key }: Certificate,
+  secrets: () => string[],
+) {
   const { kinds, kube, log, address } = options;
-  if (!address) await checkLocal(options);
-  const { cert, key, trusted } = await certificateFor(options);
-  const app = webhookApp({ kinds, log, kube: () => kube });
-  const server = createServer({ cert, key }, getRequestListener(app.fetch, { overrideGlobalObjects: false }));
-  // Longer than the API server keeps a connection, or it could send on one that is closing.
-  server.keepAliveTimeout = 120_000;
+  const app = webhookApp({ kinds, log, kube: () => kube }, secrets);
+  const listener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
+  const server = createServer({ cert, key, keepAliveTimeout }, listener);
   const wanted = options.port ?? (address ? Number(address.url && new URL(address.url).port) || 9443 : 0);
   const local = address ? (isLoopback(address.url) ? hostOf(address.url!) : undefined) : "127.0.0.1";
   await once(server.listen(wanted, local), "listening").catch((cause: unknown) => {
@@ -81,20 +92,77 @@ export async function startWebhook(options: WebhookServerOptions): Promise<Webho
       { cause },
     );
   });
-  const { port } = server.address() as AddressInfo;
-  const close = async () => {
-    const idle = setInterval(() => server.closeIdleConnections(), 50);
-    await new Promise((closed) => server.close(closed));
-    clearInterval(idle);
-  };
+  return { server, port: (server.address() as AddressInfo).port };
+}
+
+const register = (
+  { kube, kinds }: WebhookServerOptions,
+  address: WebhookClientConfig,
+  { secret, trusted }: Certificate,
+) => registerWebhook(kube, kinds, webhookAt({ ...address, caBundle: btoa(trusted) }, `/${secret}`));
+
+/** Serves the webhook over HTTPS, and only then points the API server at it, with its certificate. */
+export async function startWebhook(options: WebhookServerOptions): Promise<WebhookServer> {
+  if (!options.address) await checkLocal(options);
+  const certificate = await certificateFor(options);
+  const { server, port } = await serveReviews(options, certificate, () => [certificate.secret]);
+  const close = () => closeServer(server);
   try {
-    await registerWebhook(kube, kinds, {
-      ...(address ?? { url: `https://127.0.0.1:${port}` }),
-      caBundle: btoa(trusted),
-    });
+    await register(options, options.address ?? { url: `https://127.0.0.1:${port}` }, certificate);
   } catch (error) {
     await close();
     throw error;
   }
   return { port, close };
+}
+
+/** How long the API servers may take to act on a registration. */
+const registrationLagMs = 10_000;
+
+/**
+ * The webhook as one pod of a Deployment. It answers at once, and registers only when its Service leads to
+ * this release alone, because the pods before it cannot convert a version that it adds.
+ */
+export async function startWebhookPod(
+  options: WebhookServerOptions,
+  service: Required<Ref>,
+  pod: string,
+): Promise<WebhookServer> {
+  const { kube, kinds, log } = options;
+  // The API server would not yet trust a renewed certificate, so one that is still valid has to do for now.
+  const current = await certificateFor(options, 0);
+  // The address that is registered stays good until it has been replaced, also if it has no secret.
+  const registered = await registeredWebhooks(kube, kinds);
+  const isBare = registered.some((each) => /^\/\w+$/.test(each.service?.path ?? ""));
+  let secrets = [current.secret, ...(isBare ? [""] : [])];
+  const { server, port } = await serveReviews(options, current, () => secrets);
+  const stopping = new AbortController();
+  const pause = (ms: number) => sleep(ms, undefined, { signal: stopping.signal }).catch(() => {});
+
+  async function keepRegistering(): Promise<void> {
+    for (let reported = ""; !stopping.signal.aborted; await pause(1000)) {
+      try {
+        if (!(await leadsOnlyToReleaseOf(kube, service, pod))) continue;
+        const renewed = await certificateFor(options);
+        await register(options, { service }, renewed);
+        log.info("The webhook is registered.");
+        await pause(registrationLagMs);
+        secrets = [renewed.secret];
+        return server.setSecureContext({ cert: renewed.cert, key: renewed.key });
+      } catch (error) {
+        const problem = `The webhook cannot register yet. Has "opless install" run? ${messageOf(error)}`;
+        if (problem !== reported) log.error((reported = problem));
+      }
+    }
+  }
+  const registering = keepRegistering();
+
+  return {
+    port,
+    async close() {
+      stopping.abort();
+      await Promise.all([registering, drain(server)]);
+      await closeServer(server);
+    },
+  };
 }

@@ -18,7 +18,8 @@ export type Files = Map<string, string | Uint8Array>;
 const entryFile = (name: string) => join(dist, "infra/deploy/entries", `${name}.js`);
 
 async function bundle(name: string, contents: string, resolveDir: string): Promise<Files> {
-  const outdir = join(resolveDir, "bundle");
+  // Nothing is written here. It makes the paths in a source map start at the operator's folder.
+  const outdir = resolveDir;
   const entry: esbuild.Plugin = {
     name: "entry",
     setup(build) {
@@ -41,8 +42,10 @@ async function bundle(name: string, contents: string, resolveDir: string): Promi
       format: "esm",
       target: "node20",
       mainFields: ["module", "main"],
-      // Names and lines stay, so that a stack in a log can be read.
+      // Names stay, so that a stack in a log can be read.
       minifySyntax: true,
+      sourcemap: true,
+      sourcesContent: false,
       legalComments: "eof",
       logLevel: "silent",
       define: { __dirname: "import.meta.dirname", __filename: "import.meta.filename" },

@@ -1,4 +1,5 @@
-import { mkdir, readdir, readFile, rm, stat, writeFile } from "node:fs/promises";
+import { statSync } from "node:fs";
+import { chmod, mkdir, readdir, readFile, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { messageOf, OplessError } from "../../shared/kube/errors.ts";
 import type { Files } from "./bundle.ts";
@@ -27,8 +28,22 @@ export async function includedFiles(operatorFile: string, paths: string[]): Prom
   return files;
 }
 
+/** Those of the included files that may be run. */
+export const programsAmong = (operatorFile: string, included: Files): string[] =>
+  [...included.keys()].filter((path) => statSync(resolve(dirname(operatorFile), path)).mode & 0o100);
+
+/** An image and a function are run by another user than built them, whatever that user's umask was. */
+async function makeReadable(folder: string, files: Files, programs: string[]): Promise<void> {
+  const shipped = [...files.keys()].filter((path) => /^(image|lambda)\//.test(path));
+  const parents = (path: string): string[] =>
+    dirname(path) === "." ? [] : [dirname(path), ...parents(dirname(path))];
+  const runnable = new Set([...programs, ...shipped.flatMap(parents)]);
+  for (const path of new Set([...shipped, ...runnable]))
+    await chmod(join(folder, path), runnable.has(path) ? 0o755 : 0o644);
+}
+
 /** Replaces the last build in a folder. It overwrites no file that a build did not write. */
-export async function writeOutput(folder: string, files: Files): Promise<void> {
+export async function writeOutput(folder: string, files: Files, programs: string[]): Promise<void> {
   const list = await readFile(join(folder, listFile), "utf8").catch(() => "");
   const earlier = new Set(list.split(/\r?\n/).filter(isInside));
   for (const path of files.keys()) {
@@ -42,6 +57,7 @@ export async function writeOutput(folder: string, files: Files): Promise<void> {
       await mkdir(dirname(join(folder, path)), { recursive: true });
       await writeFile(join(folder, path), contents);
     }
+    await makeReadable(folder, files, programs);
   } catch (cause) {
     throw new OplessError(`Cannot write to ${folder}: ${messageOf(cause)}. Choose another --out.`, { cause });
   }

@@ -17,6 +17,11 @@ export interface BuildOptions {
   /** Where the operator's own pods and Leases live. */
   systemNamespace?: string;
   image?: string;
+  baseImage?: string;
+  /** A file of Dockerfile instructions that follow `FROM`. */
+  imageSteps?: string;
+  /** Of the nodes, such as `linux/amd64`. */
+  platform?: string;
   /** 0 is never. */
   resyncMs: number;
   /** For the processes that run the operator's code. */
@@ -46,7 +51,31 @@ export interface Plan extends BuildOptions {
   runSeconds: number;
 }
 
+/** The variables that a target sets itself, or will not take: a name of one letter is too short for Lambda. */
+const reservedVariables: Record<Target, RegExp> = {
+  pod: /^OPLESS_(ROLE|POD_NAME|WEBHOOK_SERVICE)$/,
+  knative: /^(OPLESS_(ROLE|POD_NAME|WEBHOOK_SERVICE)|PORT|K_(SERVICE|CONFIGURATION|REVISION))$/,
+  lambda:
+    /^(.|LAMBDA_(TASK_ROOT|RUNTIME_DIR)|AWS_((DEFAULT_)?REGION|EXECUTION_ENV|ACCESS_KEY(_ID)?|SECRET_(ACCESS_)?KEY|SESSION_TOKEN)|AWS_LAMBDA_(FUNCTION_(NAME|MEMORY_SIZE|VERSION)|INITIALIZATION_TYPE|LOG_(GROUP|STREAM)_NAME|RUNTIME_API))$/,
+};
+
+/** Lambda takes 4 KB of variables, and the stack sets some of its own. */
+const lambdaVariableBytes = 3500;
+
+function checkVariables({ target, env = {} }: BuildOptions): void {
+  const reserved = Object.keys(env).find((name) => reservedVariables[target].test(name));
+  if (reserved) {
+    throw new OplessError(`--env ${reserved} cannot be set on the ${target} target. Choose another name.`);
+  }
+  if (target === "lambda" && Buffer.byteLength(JSON.stringify(env)) > lambdaVariableBytes) {
+    throw new OplessError(
+      `Lambda has room for ${lambdaVariableBytes} bytes of --env. Put the rest in a file, with --include.`,
+    );
+  }
+}
+
 export function planOf(options: BuildOptions): Plan {
+  checkVariables(options);
   const { reconcilers, name = reconcilers[0]?.name ?? "" } = options;
   // With its prefix and the longest suffix, it has to fit the 63 characters of a Service and its revisions.
   if (name.length > 36) {

@@ -25,7 +25,8 @@ const lazyCommonJs: esbuild.Plugin = {
   name: "lazy-commonjs",
   setup(build) {
     build.onResolve({ filter: /./ }, async ({ path, kind, importer, resolveDir, with: attributes }) => {
-      if (kind !== "dynamic-import" || importer.startsWith(dist) || attributes.type) return undefined;
+      if (kind !== "dynamic-import" || attributes.type) return undefined;
+      if (importer.startsWith(dist) && path.startsWith(".")) return undefined;
       const found = await build.resolve(path, { kind: "import-statement", importer, resolveDir });
       if (found.errors.length > 0 || found.external || found.namespace !== "file") return undefined;
       return { path: relative(dist, found.path), namespace: "lazy" };

@@ -14,6 +14,12 @@ const inAccount = (service: string, resource: string) => ({
 const allow = (Action: string[], Resource: unknown) => ({ Effect: "Allow", Action, Resource });
 const policy = (Statement: object[]) => ({ Version: "2012-10-17", Statement });
 
+/** The UUID that ends the stack's id. It outlasts every deployment, and is in no file. */
+const webhookSecret = { "Fn::Select": [2, { "Fn::Split": ["/", { Ref: "AWS::StackId" }] }] };
+const webhookUrl = {
+  "Fn::Join": ["", [{ "Fn::GetAtt": ["WebhookLambdaFunctionUrl", "FunctionUrl"] }, webhookSecret]],
+};
+
 /** osls would expand `${…}`. */
 const literal = (text: string) => text.replace(/(\\*)\$\{/g, "$1$1\\${");
 
@@ -148,6 +154,7 @@ export function serverlessConfig(plan: Plan) {
           ? { OPLESS_KUBECONFIG_SECRET: kubeconfigSecret }
           : { OPLESS_EKS_CLUSTER: cluster }),
         ...Object.fromEntries(Object.entries(plan.env ?? {}).map(([name, value]) => [name, literal(value)])),
+        NODE_OPTIONS: literal(`--enable-source-maps ${plan.env?.NODE_OPTIONS ?? ""}`.trim()),
       },
     },
     package: { excludeDevDependencies: false, patterns: ["!**", "lambda/**"] },
@@ -160,9 +167,15 @@ export function serverlessConfig(plan: Plan) {
         maximumRetryAttempts: 0,
         events: minutes ? [{ schedule: `rate(${minutes} ${minutes === 1 ? "minute" : "minutes"})` }] : [],
       }),
-      // The API server cannot sign its calls, so the URL is open and a cap stands in for authentication.
+      // The API server cannot sign its calls, so the URL is open, and a cap bounds what strangers can cost.
       ...(plan.hasWebhook && {
-        webhook: lambda("Webhook", { timeout: 10, url: true, reservedConcurrency: 20 }),
+        webhook: lambda("Webhook", {
+          timeout: 10,
+          url: true,
+          // Each run may be waiting for a review, and other clients need theirs too.
+          reservedConcurrency: concurrency * sqs.batchSize + 20,
+          environment: { OPLESS_WEBHOOK_SECRET: webhookSecret },
+        }),
       }),
     },
     resources: {
@@ -178,7 +191,11 @@ export function serverlessConfig(plan: Plan) {
         ...(plan.hasWebhook && identity(plan, "Webhook", webhookGroup(plan), [])),
         ...watcherIdentity(plan),
       },
-      Outputs: { QueueUrl: { Value: { Ref: "Queue" } }, AlarmTopic: { Value: { Ref: "Alarms" } } },
+      Outputs: {
+        QueueUrl: { Value: { Ref: "Queue" } },
+        AlarmTopic: { Value: { Ref: "Alarms" } },
+        ...(plan.hasWebhook && { WebhookUrl: { Value: webhookUrl } }),
+      },
     },
   };
 }

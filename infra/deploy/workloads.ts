@@ -13,7 +13,18 @@ import {
 const metricsPort = 9464;
 const webhookPort = 9443;
 
-type Environment = Record<string, string | number | undefined>;
+/** A value, or a field of the pod that holds it. */
+type Environment = Record<string, string | number | { fieldPath: string } | undefined>;
+
+const variablesOf = (env: Environment) =>
+  Object.entries(env)
+    .filter(([, value]) => value !== undefined)
+    .map(([name, value]) =>
+      typeof value === "object"
+        ? { name, valueFrom: { fieldRef: value } }
+        : // The kubelet would expand $(NAME).
+          { name, value: String(value).replaceAll("$", "$$$$") },
+    );
 
 export const labelsOf = ({ id }: Plan, component: string) => ({
   "app.kubernetes.io/name": id,
@@ -37,11 +48,15 @@ interface Process {
   container?: object;
 }
 
+export const commandOf = (script: Process["script"]): string[] => [
+  "node",
+  // The watcher's garbage dies young, and a small nursery saves it tens of megabytes.
+  script === "watcher.mjs" ? "--max-semi-space-size=2" : "--enable-source-maps",
+  script,
+];
+
 /** A pod that meets the restricted Pod Security profile. It is all set on the container, as Knative asks. */
 export function podSpec({ name, image, script, env, memory, container }: Process) {
-  const settings = { OPLESS_HOST: "0.0.0.0", OPLESS_METRICS_PORT: metricsPort, ...env };
-  // The watcher's garbage dies young, and a small nursery saves it tens of megabytes.
-  const flags = script === "watcher.mjs" ? ["--max-semi-space-size=2"] : [];
   return {
     serviceAccountName: name,
     enableServiceLinks: false,
@@ -49,11 +64,8 @@ export function podSpec({ name, image, script, env, memory, container }: Process
       {
         name: script.replace(".mjs", ""),
         image,
-        command: ["node", ...flags, script],
-        env: Object.entries(settings)
-          .filter(([, value]) => value !== undefined)
-          // The kubelet would expand $(NAME).
-          .map(([name, value]) => ({ name, value: String(value).replaceAll("$", "$$$$") })),
+        command: commandOf(script),
+        env: variablesOf({ OPLESS_HOST: "*", OPLESS_METRICS_PORT: metricsPort, ...env }),
         resources: {
           requests: { cpu: "100m", memory: `${Math.min(memory, 128)}Mi` },
           limits: { cpu: "2", memory: `${memory}Mi` },
@@ -82,7 +94,7 @@ function deployment(plan: Plan, component: string, process: Process, extraLabels
   const container = {
     ports: [{ name: "metrics", containerPort: metricsPort }],
     livenessProbe: { ...probe("/healthz"), failureThreshold: 6 },
-    readinessProbe: probe("/readyz"),
+    readinessProbe: { ...probe("/readyz"), periodSeconds: 2, failureThreshold: 10 },
     ...process.container,
   };
   const spread = { maxSkew: 1, topologyKey: "kubernetes.io/hostname", whenUnsatisfiable: "ScheduleAnyway" };
@@ -92,6 +104,8 @@ function deployment(plan: Plan, component: string, process: Process, extraLabels
     metadata: { name: process.name, namespace: plan.home, labels: { ...labels, ...extraLabels } },
     spec: {
       replicas: 2,
+      // All new pods start at once, and no old one stops before a new one is ready.
+      strategy: { type: "RollingUpdate", rollingUpdate: { maxSurge: "100%", maxUnavailable: 0 } },
       selector: labelSelector,
       template: {
         metadata: { labels, annotations: scrapeAnnotations },
@@ -152,19 +166,21 @@ export function webhookObjects(plan: Plan, image: string): Manifest[] {
     ...([...hookPermissions(kinds), ...registrationPermissions(kinds)] as Permission[]),
     { ...secrets, verbs: ["create"] },
     { ...secrets, verbs: ["get", "update"], resourceNames: [`${name}-tls`] },
+    { apiGroups: ["discovery.k8s.io"], resources: ["endpointslices"], verbs: ["list"], namespace },
   ];
-  const env = { OPLESS_ROLE: "webhook", OPLESS_WEBHOOK_SERVICE: `${namespace}/${name}`, ...plan.env };
-  // Endpoints are withdrawn while the pod stops, so it has to answer a little longer.
-  const container = { lifecycle: { preStop: { exec: { command: ["sleep", "5"] } } } };
+  const env = {
+    OPLESS_ROLE: "webhook",
+    OPLESS_WEBHOOK_SERVICE: `${namespace}/${name}`,
+    OPLESS_POD_NAME: { fieldPath: "metadata.name" },
+    ...plan.env,
+  };
   const spec = {
     selector: labelsOf(plan, "webhook"),
     ports: [{ name: "https", port: 443, targetPort: webhookPort }],
-    // It is ready only once it has registered, and the API server calls it from that moment.
-    publishNotReadyAddresses: true,
   };
   return [
     ...account(plan, name, permissions),
-    deployment(plan, "webhook", { name, image, script: "operator.mjs", env, memory: 256, container }),
+    deployment(plan, "webhook", { name, image, script: "operator.mjs", env, memory: 256 }),
     { apiVersion: "v1", kind: "Service", metadata: { name, namespace }, spec },
   ];
 }

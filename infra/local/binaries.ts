@@ -44,18 +44,21 @@ export async function controlPlaneBinaries(): Promise<Binaries> {
 /** envtest has no controller manager, so this one can come from elsewhere than the others. */
 export async function controllerManagerBinary({ apiServer }: Binaries): Promise<string> {
   const name = "kube-controller-manager";
-  return findProgram(name, join(apiServer, "..")) ?? findProgram(name) ?? join(await fromConda(), name);
+  return (
+    findProgram(name, join(apiServer, "..")) ?? findProgram(name) ?? join(await kubernetesFromConda(), name)
+  );
 }
 
 async function installBinaries(): Promise<string> {
   // conda-forge builds the servers for Linux only.
   const useConda = installed(condaName) || (process.platform === "linux" && findConda());
-  return useConda ? fromConda() : fromEnvtest();
+  return useConda ? kubernetesFromConda() : fromEnvtest();
 }
 
-async function fromConda(): Promise<string> {
-  const packages = [`kubernetes-server=${minor}`, `kubernetes-client=${minor}`, "etcd"];
-  return join(await condaInstall(condaName, packages), "bin");
+/** The folder with all of Kubernetes' programs, and etcd. */
+export async function kubernetesFromConda(version = minor): Promise<string> {
+  const packages = [`kubernetes-server=${version}`, `kubernetes-client=${version}`, "etcd"];
+  return join(await condaInstall(`kubernetes-${version}`, packages), "bin");
 }
 
 function fromEnvtest(): Promise<string> {

@@ -1,4 +1,3 @@
-import { toEvent } from "../../shared/events/cloudevent.ts";
 import type { Sink } from "../../shared/events/trigger.ts";
 import { OplessError } from "../../shared/kube/errors.ts";
 import type { Declarations } from "../../shared/record/declarations.ts";
@@ -6,24 +5,16 @@ import { elected } from "../election.ts";
 import type { Part, Settings, Surroundings } from "../service.ts";
 import { startWatcher } from "./watcher.ts";
 
-/** The attributes that a SinkBinding asks to have on every event. */
-function sinkExtensions(): object | undefined {
-  try {
-    const { extensions } = JSON.parse(process.env.K_CE_OVERRIDES || "{}") as { extensions?: object };
-    toEvent({ reconciler: "check", name: "check" }, extensions);
-    return extensions;
-  } catch (cause) {
-    throw new OplessError("K_CE_OVERRIDES is not valid. Correct the SinkBinding's ceOverrides.", { cause });
-  }
-}
-
 /** The SQS queue or the CloudEvents sink that the settings name. */
 export async function openSink({
   queue,
   sink,
 }: Pick<Settings, "queue" | "sink">): Promise<Sink & { close(): void }> {
   if (queue) return new (await import("../../shared/queue/sqs.ts")).SqsQueue(queue);
-  if (sink) return (await import("../../shared/events/http-sink.ts")).httpSink(sink, sinkExtensions());
+  if (sink) {
+    const { httpSink, sinkBinding } = await import("../../shared/events/http-sink.ts");
+    return httpSink(sink, sinkBinding());
+  }
   throw new OplessError("There is nowhere to send events. Set OPLESS_QUEUE_URL, or K_SINK by a SinkBinding.");
 }
 

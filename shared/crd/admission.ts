@@ -2,6 +2,7 @@ import type { CustomKind } from "../api/kind.ts";
 import {
   MutatingWebhookConfiguration,
   type PolicyRule,
+  Service,
   ValidatingWebhookConfiguration,
 } from "../kinds/index.ts";
 import type { Kube } from "../kube/client.ts";
@@ -46,13 +47,19 @@ function configurationOf(
   };
 }
 
-/** A configuration left behind for a hook that is gone would refuse every write. */
-async function removeConfiguration(kube: Kube, configuration: Kind, name: string): Promise<void> {
+async function ownConfiguration(kube: Kube, configuration: Kind, name: string) {
   // Whoever may not read these has made none.
   const found = await kube.get(configuration, { name }).catch((error: unknown) => {
     if (!hasCode(error, 403)) throw error;
   });
-  if (!found?.metadata.managedFields?.some(({ manager }) => manager === "opless")) return;
+  const isOurs = found?.metadata.managedFields?.some(({ manager }) => manager === "opless");
+  return isOurs ? (found as ValidatingWebhookConfiguration) : undefined;
+}
+
+/** A configuration left behind for a hook that is gone would refuse every write. */
+async function removeConfiguration(kube: Kube, configuration: Kind, name: string): Promise<void> {
+  const found = await ownConfiguration(kube, configuration, name);
+  if (!found) return;
   const { uid, resourceVersion } = found.metadata;
   await kube.delete(configuration, { name }, { preconditions: { uid, resourceVersion } });
 }
@@ -72,6 +79,28 @@ export async function installAdmission(
         await removeConfiguration(kube, configuration, crdName(kind));
     }
   }
+}
+
+/**
+ * For an uninstall: deletes the hooks that would refuse every write from now on, and returns their names.
+ * One whose Service is still there stays.
+ */
+export async function removeStoppedHooks(
+  kube: Kube,
+  kinds: readonly CustomKind[],
+  dry = false,
+): Promise<string[]> {
+  const removed: string[] = [];
+  for (const kind of kinds) {
+    for (const { configuration } of hooks) {
+      const found = await ownConfiguration(kube, configuration, crdName(kind));
+      const service = found?.webhooks?.[0]?.clientConfig.service;
+      if (!found || (service && (await kube.get(Service, service)))) continue;
+      if (!dry) await removeConfiguration(kube, configuration, crdName(kind));
+      removed.push(`${configuration.kind} ${crdName(kind)}`);
+    }
+  }
+  return removed;
 }
 
 /** What the hooks read, across the cluster. A webhook needs this wherever it runs. */

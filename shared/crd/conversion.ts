@@ -18,7 +18,9 @@ export function webhookAt(
   path: string,
 ): WebhookClientConfig {
   return {
-    ...(url ? { url: url.replace(/\/+$/, "") + path } : { service: { ...service!, path } }),
+    ...(url
+      ? { url: url.replace(/\/+$/, "") + path }
+      : { service: { ...service!, path: (service?.path ?? "") + path } }),
     ...(caBundle && { caBundle }),
   };
 }

@@ -3,7 +3,7 @@ import { MutatingWebhookConfiguration, ValidatingWebhookConfiguration } from "..
 import type { Kube } from "../kube/client.ts";
 import { OplessError } from "../kube/errors.ts";
 import { installAdmission } from "./admission.ts";
-import { conversionStanza, needsConversion, unsetWebhook } from "./conversion.ts";
+import { conversionStanza, needsConversion, unsetWebhook, webhookAt } from "./conversion.ts";
 import { getCrd, installCrds } from "./install.ts";
 import { crdName } from "./schema.ts";
 import type { Crd, WebhookClientConfig } from "../kube/crd.ts";
@@ -23,6 +23,21 @@ export async function registeredWebhooks(
   return found
     .filter((address) => address !== undefined)
     .filter(({ service }) => service?.name !== unsetWebhook.name);
+}
+
+/** An address with the secret path that the webhook there has registered, if it has. */
+export async function withRegisteredPath(
+  kube: Kube,
+  kinds: readonly CustomKind[],
+  address: WebhookClientConfig,
+): Promise<WebhookClientConfig> {
+  const placeOf = ({ url, service }: WebhookClientConfig) =>
+    url ? url.replace(/\/+$/, "") : `${service?.namespace}/${service?.name}${service?.path ?? ""}`;
+  for (const registered of await registeredWebhooks(kube, kinds)) {
+    const [, place, secret = ""] = /^(.*)(\/[\w-]+)\/\w+$/.exec(placeOf(registered)) ?? [];
+    if (place === placeOf(address)) return webhookAt(address, secret);
+  }
+  return address;
 }
 
 async function withWebhook(

@@ -4,9 +4,9 @@ import type { AddressInfo } from "node:net";
 import type { Registry } from "prom-client";
 import { messageOf, OplessError } from "../kube/errors.ts";
 
-/** Starts listening, and returns the port. */
+/** Starts listening, and returns the port. The host "*" is every address, of IPv4 and of IPv6. */
 export async function listen(server: Server, host: string, port: number): Promise<number> {
-  await once(server.listen(port, host), "listening").catch((cause) => {
+  await once(server.listen(port, host === "*" ? undefined : host), "listening").catch((cause) => {
     throw new OplessError(`Cannot listen on ${host}:${port}: ${messageOf(cause)}. Choose another port.`, {
       cause,
     });

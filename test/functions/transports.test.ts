@@ -116,6 +116,16 @@ describe.concurrent("HTTP", () => {
     },
   );
 
+  staged("a chunked event is taken like any other, up to the same size", async (t) => {
+    const { url } = await replica(t);
+    await createPage(t, "a");
+    const { headers, body } = binary("dev.opless.reconcile.v1", triggerFor(t, "a"));
+    const statusOf = async (text: string) =>
+      (await fetch(url, { method: "POST", headers, body: new Blob([text]).stream(), duplex: "half" })).status;
+    t.expect([await statusOf(body), await statusOf(" ".repeat(70_000))]).toEqual([204, 413]);
+    t.expect((await t.get(WebPage, "a")).status.htmlConfigMap).toBe("a-html");
+  });
+
   staged("a bad event gets a final answer, and an unreachable cluster one that is retried", async (t) => {
     const api = await t.proxy();
     const { post, send, url, logs } = await replica(t, webpage, api.kubeconfig);

@@ -1,4 +1,9 @@
 import { X509Certificate } from "node:crypto";
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { request } from "node:https";
+import { join } from "node:path";
+import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { type CustomKind, kind, z } from "opless";
@@ -240,12 +245,67 @@ describe("hooks", () => {
     ).toBeUndefined();
   });
 
-  test("answer on Lambda, with warnings, and refuse what is not a review", async () => {
-    const handler = webhookLambda({ kinds: [Volume], log, kube: () => cluster.kube });
-    const post = (rawPath: string, body: string) =>
+  const hooked = (name: string) =>
+    kind({ ...common, kind: name, version: "v1", spec: z.object({}), admission: { validate: () => "No." } });
+  const addressOf = async (name: string) =>
+    (await cluster.kube.get(ValidatingWebhookConfiguration, { name: `${name}.hooks.example.com` }))
+      ?.webhooks?.[0]?.clientConfig;
+  const operatorFile = (name: string) => {
+    const file = join(cluster.plane.folder, `${name}.ts`);
+    const source = `import { kind, reconciler, z } from "opless";
+      const Hooked = kind({ ...${JSON.stringify(common)}, kind: "${name}", version: "v1", spec: z.object({}), admission: { validate() {} } });
+      export default reconciler({ name: "hooked", for: Hooked, reconcile() {} });`;
+    writeFileSync(file, source);
+    return file;
+  };
+
+  test("take a chunked review at their secret path, which opless install keeps", async () => {
+    const server = await startWebhook({ kinds: [hooked("Door")], kube: cluster.kube, log });
+    onTestFinished(server.close);
+    const { url, caBundle } = (await addressOf("doors"))!;
+    const object = { apiVersion: "hooks.example.com/v1", kind: "Door", metadata: {}, spec: {} };
+    const sending = request(url!, { method: "POST", ca: atob(caBundle!) });
+    sending.write(
+      JSON.stringify({
+        apiVersion: "v1",
+        kind: "Review",
+        request: { uid: "u", operation: "CREATE", object },
+      }),
+    );
+    const [answer] = await once(sending.end(), "response");
+    expect(await json(answer)).toMatchObject({ response: { allowed: false } });
+
+    const install = (address: string) => opless("install", operatorFile("Door"), "--webhook-url", address);
+    expect(await install(`https://127.0.0.1:${server.port}/`)).toMatchObject({ code: 0 });
+    expect((await addressOf("doors"))?.url).toBe(url);
+    expect((await install("https://abc.lambda-url.eu-west-1.on.aws/")).stderr).toContain(
+      "lacks its secret path",
+    );
+  });
+
+  test("are deleted by opless release once their Service has gone, or if they are at a URL", async () => {
+    const { kube } = cluster;
+    const [Latch, file] = [hooked("Latch"), operatorFile("Latch")];
+    const service = { namespace: await cluster.namespace(), name: "hooks" };
+    await kube.create(Service, { metadata: service, spec: { ports: [{ port: 443 }] } });
+    await installAdmission(kube, [Latch], { service });
+    await opless("release", file);
+    await kube.delete(Service, service);
+    expect((await opless("release", file, "--dry-run")).stderr).toContain("Would delete Validating");
+    expect(await addressOf("latches")).toBeDefined();
+    await opless("release", file);
+    expect(await addressOf("latches")).toBeUndefined();
+    await installAdmission(kube, [Latch], { url: "https://127.0.0.1:1/secret" });
+    await opless("release", file);
+    expect(await addressOf("latches")).toBeUndefined();
+  });
+
+  test("answer on Lambda, with warnings, and refuse strangers and what is not a review", async () => {
+    const handler = webhookLambda({ kinds: [Volume], log, kube: () => cluster.kube }, "secret");
+    const post = (path: string, body: string, prefix = "/secret") =>
       handler({
         version: "2.0",
-        rawPath,
+        rawPath: prefix + path,
         rawQueryString: "",
         headers: {},
         body,
@@ -284,6 +344,8 @@ describe("hooks", () => {
     expect([(await post("/convert", "{")).statusCode, (await post("/default", "{}")).statusCode]).toEqual([
       400, 400,
     ]);
+    for (const prefix of ["", "/", "/guess"])
+      expect((await post("/validate", "{}", prefix)).statusCode).toBe(404);
   });
 });
 
@@ -328,4 +390,5 @@ test("replicas share one certificate, and one that is about to expire is renewed
   const renewed = await get();
   expect(renewed.cert).not.toBe(old.cert);
   expect(renewed.trusted).toBe(renewed.cert + old.cert);
+  expect(renewed.secret).toBe(first.secret);
 });

@@ -1,6 +1,8 @@
 // Other people's programs that the full tests check against. Each is installed once, into the user's cache.
-import { mkdir } from "node:fs/promises";
-import { delimiter, join } from "node:path";
+import { createHash } from "node:crypto";
+import { mkdir, readFile } from "node:fs/promises";
+import { basename, delimiter, join } from "node:path";
+import { goProgram } from "../../bench/support/peers.ts";
 import { condaInstall, installOnce } from "../../infra/local/cache.ts";
 import { runChild } from "../../infra/local/child.ts";
 
@@ -33,3 +35,16 @@ export const cfnLint = async () => join(await pythonPackage("cfn-lint-1.47", "cf
 
 export const motoServer = async () =>
   join(await condaInstall("moto-5.1.22", ["moto=5.1.22"]), "bin/moto_server");
+
+/** A folder with the programs that a Go module of ours names as its tools. */
+export async function goTools(module: string): Promise<string> {
+  const sums = createHash("sha256").update(await readFile(join(module, "go.sum")));
+  return installOnce(`${basename(module)}-${sums.digest("hex").slice(0, 8)}`, async (folder) => {
+    // Without optimisation and debugging data, the build takes far less time.
+    const flags = ["-buildvcs=false", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w"];
+    await runChild("nice", [await goProgram(), "install", ...flags, "tool"], {
+      cwd: module,
+      env: { GOBIN: folder, CGO_ENABLED: "0" },
+    });
+  });
+}

@@ -18,6 +18,7 @@ export function main(module: Module, { namespace: limit, resyncLease }: Baked): 
     if (!Object.hasOwn(roles, role)) {
       throw new OplessError(`OPLESS_ROLE is "${role}". Set it to one of ${Object.keys(roles).join(", ")}.`);
     }
-    return roles[role]({ ...surroundings, reconcilers, kinds, webhook, resyncLease: resyncLease.name });
+    const pod = process.env.OPLESS_POD_NAME;
+    return roles[role]({ ...surroundings, reconcilers, kinds, webhook, pod, resyncLease: resyncLease.name });
   });
 }

@@ -131,7 +131,12 @@ describe.concurrent("the manifests", () => {
     "a limited operator gets Roles only, its watcher cannot write, and nobody an undeclared kind",
     async (t) => {
       const built = await deployed(t, webpage, "--target", "knative");
-      t.expect(built.objects.filter(({ kind }) => /^(Cluster|Namespace$)/.test(kind))).toEqual([]);
+      // These two are for the operator's users, and are bound to nobody.
+      const clusterWide = built.objects.filter(({ kind }) => /^(Cluster|Namespace$)/.test(kind));
+      t.expect(clusterWide.map(({ metadata }) => metadata.name).sort()).toEqual([
+        "opless-webpage-editor",
+        "opless-webpage-viewer",
+      ]);
       const { rules } = built.objects.find(
         ({ kind, metadata }) => kind === "Role" && /watcher/.test(metadata.name),
       ) as any;
@@ -242,13 +247,15 @@ describe.concurrent("a pod", () => {
       caBundle: (await t.get(Secret, "opless-gate-webhook-tls")).data["ca.crt"],
     });
 
-    const webhook = await (await deployed(t, file, "--target", "lambda")).lambda("webhook", {});
+    const webhook = await (
+      await deployed(t, file, "--target", "lambda")
+    ).lambda("webhook", { OPLESS_WEBHOOK_SECRET: "secret" });
     const kind = { group: "hooks.opless.dev", version: "v1", kind: "Gate" };
     const object = { apiVersion: "hooks.opless.dev/v1", kind: "Gate", metadata: t.ref("a"), spec: {} };
     const request = { uid: "1", kind, operation: "CREATE", userInfo: {}, object };
     const { body } = await webhook.invoke<any>({
       version: "2.0",
-      rawPath: "/validate",
+      rawPath: "/secret/validate",
       rawQueryString: "",
       headers: { host: "localhost", "content-type": "application/json" },
       requestContext: { domainName: "localhost", http: { method: "POST" } },
@@ -476,8 +483,12 @@ describe.concurrent("opless build", () => {
     [["--target", "lambda", "--aws-account", "12"], 2, "12 digits"],
     [["--target", "lambda", "--resync", "90s"], 1, "whole minutes"],
     [["--target", "knative", "--resync", "7m"], 1, "divides an hour or a day"],
+    [["--target", "knative", "--env", "PORT=9000"], 1, "--env PORT cannot be set"],
+    [["--target", "lambda", "--env", "AWS_REGION=eu-west-1"], 1, "--env AWS_REGION cannot be set"],
+    [["--target", "lambda", "--env", `BIG=${"x".repeat(4000)}`], 1, "3500 bytes"],
+    [["--target", "pod", "--image-steps", "missing"], 1, "Cannot read --image-steps"],
     [["--target", "pod", "--include", "package.json"], 1, "Move it into the folder"],
-  ] as const)("%s is refused", async ([flags, code, message], { expect }) => {
+  ] as const)("%$: a bad flag is refused", async ([flags, code, message], { expect }) => {
     const out = join(cluster.plane.folder, "refused");
     const result = await runOpless(["build", webpage, "--out", out, ...flags]);
     expect(result).toMatchObject({ code, stderr: expect.stringContaining(message) });
