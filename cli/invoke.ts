@@ -50,7 +50,7 @@ async function invoke(file: string, object: string | undefined, flags: Flags): P
   for (const { trigger, place } of flags.event ? await triggersIn(flags.event) : []) {
     const result = await handle(trigger);
     results.push(result);
-    if (result.reason === "UnknownReconciler" || result.reason === "OutOfScope") {
+    if (result.code === "unknownReconciler" || result.code === "outOfScope") {
       misaddressed.push(`${place}: ${result.message} Correct the event's data.`);
     }
   }

@@ -23,7 +23,7 @@ function notesOn(result: Rendering, { object, place }: Placed): string[] {
     object ? action === "patch" : action !== "status",
   );
   const notes = effects.map(({ action, title: what }) => `note: ${title} would also ${action} ${what}.`);
-  if (result.reason === "NotSelected")
+  if (result.code === "notSelected")
     return [`note: ${title} does not match the selector of "${result.trigger.reconciler}".`];
   if (result.outcome === "ready") return notes;
   const level = hasFailed(result) ? "error" : "note";

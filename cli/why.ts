@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import { OplessError } from "../shared/kube/errors.ts";
-import { isSecret, kindId } from "../shared/kube/object.ts";
+import { kindId } from "../shared/kube/object.ts";
+import { contentRules } from "../shared/record/secrets.ts";
 import { isNamed, noSuchObject, parseObjectName } from "./support/names.ts";
 import { type ClusterFlags, withClusterFlags, withExamples } from "./support/options.ts";
 
@@ -23,7 +24,7 @@ async function why(text: string, flags: Flags): Promise<void> {
     );
   }
   const ref = { name, namespace: kind.namespaced ? (flags.namespace ?? kube.namespace) : undefined };
-  const object = await kube.get(kind, ref, { metadataOnly: isSecret(kind) });
+  const object = await kube.get(kind, ref, { metadataOnly: contentRules(kind).confidential });
   if (!object) {
     const namesakes = [...new Set(named.map(kindId))].slice(1);
     throw noSuchObject(

@@ -71,7 +71,7 @@ export async function develop(file: string, options: DevOptions, stopped: Promis
   let hinted = !local || options.simulateReady;
   function onRun(result: RunResult): void {
     sayRun(result);
-    if (hinted || result.reason !== "DependentNotReady") return;
+    if (hinted || result.code !== "dependentNotReady") return;
     hinted = true;
     say("No pods run on this control plane. Add --simulate-ready to have workloads marked ready.");
   }

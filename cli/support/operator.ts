@@ -2,7 +2,7 @@ import { importFile, kindsOf } from "../../infra/load.ts";
 import type { Reconciler } from "../../shared/api/reconciler.ts";
 import { limitedTo, reconcilersOf } from "../../shared/engine/run/operator.ts";
 import type { Handler, RunResult } from "../../shared/events/result.ts";
-import { withSpawned } from "../../shared/engine/run/spawned.ts";
+import { withSpawned } from "../../shared/engine/spawned.ts";
 import type { Trigger } from "../../shared/events/trigger.ts";
 import type { Kube } from "../../shared/kube/client.ts";
 import { OplessError } from "../../shared/kube/errors.ts";
@@ -47,7 +47,7 @@ export async function runNamed(
   const results: RunResult[] = [];
   for (const trigger of triggersFor(await withSpawned(kube, reconcilers), text, namespace)) {
     const result = await handle(trigger);
-    if (result.reason === "Gone" && results.length === 0) throw noSuchObject(text, trigger.namespace);
+    if (result.code === "gone" && results.length === 0) throw noSuchObject(text, trigger.namespace);
     results.push(result);
   }
   return results;

@@ -1,5 +1,5 @@
 import ms from "ms";
-import type { Explanation, Verdict } from "../../shared/engine/commands/explain.ts";
+import type { Explanation, LastRun } from "../../shared/engine/commands/explain.ts";
 import { type Colors, colorsFor, printable } from "./text.ts";
 
 interface Branch {
@@ -9,7 +9,7 @@ interface Branch {
   children: Branch[];
 }
 
-type State = Explanation["state"] | Verdict["state"];
+type State = Explanation["state"] | LastRun["state"];
 
 const toneOf = (state: State) =>
   state === "ready"
@@ -27,7 +27,7 @@ function fromNow(instant: string): string {
   return `${instant.replace(/\.\d+/, "")} (${gap < 0 ? `${ms(-gap)} ago` : `in ${ms(gap)}`})`;
 }
 
-function verdictBranch(verdict: Verdict, colors: Colors): Branch {
+function verdictBranch(verdict: LastRun, colors: Colors): Branch {
   const { name, state, reason, message, outdated, unstable, failingSince, nextRetry, nextCheck, uses } =
     verdict;
   const notes = [

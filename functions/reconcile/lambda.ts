@@ -43,10 +43,10 @@ async function runBy(deadline: number, handle: Handler, trigger: Trigger): Promi
   const late = new Promise<never>((_, reject) => {
     timer = setTimeout(() => reject(outOfTime()), deadline - Date.now());
   });
-  const { reason } = await Promise.race([handle(trigger, { deadline }), late]).finally(() =>
+  const { code } = await Promise.race([handle(trigger, { deadline }), late]).finally(() =>
     clearTimeout(timer),
   );
-  if (reason === "Timeout" && deadline - Date.now() < lastMomentsMs) throw outOfTime();
+  if (code === "timeout" && deadline - Date.now() < lastMomentsMs) throw outOfTime();
 }
 
 /** The function for an SQS event source with `ReportBatchItemFailures`. */

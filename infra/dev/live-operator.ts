@@ -8,7 +8,7 @@ import { type Installed, installCrds } from "../../shared/crd/install.ts";
 import { createHandler } from "../../shared/engine/run/handler.ts";
 import { limitedTo, reconcilersOf } from "../../shared/engine/run/operator.ts";
 import type { RunResult } from "../../shared/events/result.ts";
-import { withSpawned } from "../../shared/engine/run/spawned.ts";
+import { withSpawned } from "../../shared/engine/spawned.ts";
 import type { Trigger } from "../../shared/events/trigger.ts";
 import type { Kube } from "../../shared/kube/client.ts";
 import { messageOf } from "../../shared/kube/errors.ts";

@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import { witnessKind } from "../../shared/engine/primary/orphan-marker.ts";
+import { orphanMarkerKind } from "../../shared/engine/primary/orphan-marker.ts";
 import type { Kube } from "../../shared/kube/client.ts";
 import type { Clusters } from "../../shared/kube/clusters.ts";
 import { messageOf, OplessError } from "../../shared/kube/errors.ts";
@@ -63,7 +63,7 @@ class Play extends Sandbox {
         if (!write) return pass(call);
         const title = describe(write.kind, write.ref);
         // A witness left over by a crash is inert, and goes with its primary.
-        const inert = ["Event", kindId(witnessKind)].includes(kindId(write.kind)) || own.includes(title);
+        const inert = ["Event", kindId(orphanMarkerKind)].includes(kindId(write.kind)) || own.includes(title);
         if (!inert) footprint.add(kube, write.kind, write.ref, cluster);
         if (!inert && !cluster && write.ref.namespace) namespaces.add(write.ref.namespace);
         const reply = await pass(call, `${write.verb} ${title}`);

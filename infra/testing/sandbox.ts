@@ -119,14 +119,14 @@ export class Sandbox {
       reason
         ? runs.some((run) => run.reason === reason)
         : runs.some(({ outcome }) => outcome === "ready") &&
-          runs.every((run) => run.outcome === "ready" || run.reason === "NotSelected");
+          runs.every((run) => run.outcome === "ready" || run.code === "notSelected");
     await this.#until(kind, name, reason ? `reach reason ${reason}` : "become ready", reached, options);
     return this.#rig.kube.getExisting(kind, this.#ref(kind, name)) as Promise<ObjectOf<K>>;
   }
 
   /** Like `settle`, for a primary that has been deleted: waits until its cleanup has let it go. */
   gone(kind: Kind, name: Name, options: Pick<SettleOptions, "timeout"> = {}): Promise<void> {
-    return this.#until(kind, name, "go", (runs) => runs.every(({ reason }) => reason === "Gone"), options);
+    return this.#until(kind, name, "go", (runs) => runs.every(({ code }) => code === "gone"), options);
   }
 
   /** Runs the operator on this namespace with a real watcher and timers, until `close`. */
@@ -215,7 +215,7 @@ export class Sandbox {
         ({ trigger }) => names.includes(trigger.reconciler) && refKey(trigger) === refKey(ref),
       );
       if (quiet && reached(own)) return;
-      const absent = own.every(({ reason }) => reason === "Gone");
+      const absent = own.every(({ code }) => code === "gone");
       // Nothing will change that, so there is no point in waiting.
       const hopeless =
         quiet && !this.#watching && (absent || own.some(({ outcome }) => outcome === "stalled"));
@@ -236,7 +236,7 @@ function diagnosis(runs: RunResult[], own: RunResult[]): string[] {
   );
   const lines = troubled.slice(0, 10).map(showResult).join("").trimEnd().split("\n");
   if (runs.some(wrote)) lines.push("Each run still writes. assertIdempotent() names the field that changes.");
-  if (runs.some(({ reason }) => reason === "DependentNotReady")) {
+  if (runs.some(({ code }) => code === "dependentNotReady")) {
     lines.push("No pods run here. Call markReady(), or start the cluster with { simulateReady: true }.");
   }
   return lines.filter(Boolean);

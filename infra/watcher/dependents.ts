@@ -1,7 +1,7 @@
 import type { KubeObject } from "../../shared/kube/object.ts";
 import { type Declarations, entriesCovering, namespacesOf } from "../../shared/record/declarations.ts";
 import { objectId } from "../../shared/record/ids.ts";
-import { deleterOf, type Place, sight } from "../../shared/record/mark.ts";
+import { deleterOf, type Place, fingerprintOf } from "../../shared/record/mark.ts";
 import { ownerLabel } from "../../shared/record/names.ts";
 import { Informer, type WatchEnvironment } from "./informer.ts";
 
@@ -83,7 +83,7 @@ export class DependentWatch {
   #observe(informer: Informer, object: KubeObject, exists: boolean): void {
     const id = objectId(this.place.kind, object.metadata, this.place.cluster);
     const before = this.observed.get(id);
-    const marked = exists ? sight(this.#reconciler, this.place, object) : undefined;
+    const marked = exists ? fingerprintOf(this.#reconciler, this.place, object) : undefined;
     const deleter = marked && deleterOf(marked.mark, object.metadata);
     const { round } = informer;
     if (before && before.fingerprint === marked?.fingerprint && before.deleter === deleter) {

@@ -1,6 +1,6 @@
 import { type Cause, maxDiffers, type Trigger } from "../../shared/events/trigger.ts";
 import type { Ref } from "../../shared/kube/object.ts";
-import { nextTick } from "../../shared/record/timers.ts";
+import { churnThreshold, nextTick } from "../../shared/record/timers.ts";
 import { type Difference, type Expectations, noExpectations } from "./dirty.ts";
 
 /** What the keys of one reconciler share. */
@@ -62,7 +62,7 @@ const overtakeMs = 1000;
 const slowestResendMs = 300_000;
 const firstRetryMs = 250;
 /** Repairs of the same drift in quick succession, or runs that changed their own output, before slowing down. */
-const [fightThreshold, churnThreshold] = [5, 3];
+const fightThreshold = 5;
 const fightWindowMs = 10_000;
 
 const slowdown = (count: number, threshold: number) =>

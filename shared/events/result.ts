@@ -15,7 +15,7 @@ export interface Change {
 }
 
 /** The ids of the Kubernetes objects among the changes. */
-export const changedIds = (changes: Change[]): string[] =>
+export const changedIds = (changes: readonly Change[]): string[] =>
   changes.flatMap(({ object }) => (object ? [objectId(object.kind, object, object.cluster)] : []));
 
 export interface RunResult {
@@ -27,6 +27,8 @@ export interface RunResult {
   outcome: "ready" | "waiting" | "failed" | "stalled" | "finalized" | "skipped";
   reason?: string;
   message?: string;
+  /** Set for the endings that callers act on. Unlike `reason`, an operator's own code cannot set it. */
+  code?: "gone" | "notSelected" | "unknownReconciler" | "outOfScope" | "timeout" | "dependentNotReady";
   /** The stack of the first error that the author's code threw. */
   stack?: string;
   changes: Change[];

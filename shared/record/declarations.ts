@@ -1,39 +1,45 @@
+import * as z from "zod/mini";
 import { parseClusterId } from "../kube/clusters.ts";
 import { kindId, type KindInfo, type KubeObject, type Ref } from "../kube/object.ts";
-import { type LabelRequirement, matches } from "../kube/selector.ts";
+import { matches } from "../kube/selector.ts";
 import { parseId, type Target, targetOf } from "./ids.ts";
 import { finalizerName } from "./names.ts";
+import { flag, kindSchema, selectorSchema, text, texts } from "./schemas.ts";
+
+const accessSchema = z.object({
+  kind: z.optional(kindSchema),
+  /** Any kind in these API groups. `"*"` is every group. */
+  groups: texts,
+  names: texts,
+  /** This namespace, in place of the primary's. */
+  namespace: text,
+  crossNamespace: flag,
+  /** Only in other clusters. */
+  remote: flag,
+});
+
+export const declarationsSchema = z.object({
+  name: z.string(),
+  for: kindSchema,
+  ownStatus: z.boolean(),
+  selector: selectorSchema,
+  /** Left out, all namespaces. */
+  namespaces: texts,
+  owns: z.array(accessSchema),
+  reads: z.array(accessSchema),
+  patches: z.array(accessSchema),
+  /** Set if scopes may reach other clusters. Their credentials are in this namespace, or the primary's. */
+  clusters: z.optional(z.object({ namespace: text })),
+  replacesFinalizers: texts,
+  /** Its primaries define further reconcilers. */
+  spawns: flag,
+});
 
 /** One entry of `owns`, `reads` or `patches`. It has either a kind or groups. */
-export interface Access {
-  kind?: KindInfo;
-  /** Any kind in these API groups. `"*"` is every group. */
-  groups?: string[];
-  names?: string[];
-  /** This namespace, in place of the primary's. */
-  namespace?: string;
-  crossNamespace?: boolean;
-  /** Only in other clusters. */
-  remote?: boolean;
-}
+export type Access = z.infer<typeof accessSchema>;
 
 /** What a reconciler may touch, as plain data: the watcher's configuration and the source of RBAC. */
-export interface Declarations {
-  name: string;
-  for: KindInfo;
-  ownStatus: boolean;
-  selector: LabelRequirement[];
-  /** Left out, all namespaces. */
-  namespaces?: string[];
-  owns: Access[];
-  reads: Access[];
-  patches: Access[];
-  /** Set if scopes may reach other clusters. Their credentials are in this namespace, or the primary's. */
-  clusters?: { namespace?: string };
-  replacesFinalizers?: string[];
-  /** Its primaries define further reconcilers. */
-  spawns?: boolean;
-}
+export type Declarations = z.infer<typeof declarationsSchema>;
 
 export type Use = "owns" | "reads" | "patches";
 

@@ -1,7 +1,8 @@
-import { isSecret, type KindInfo, type KubeObject, type ObjectMeta, type Ref } from "../kube/object.ts";
+import type { KindInfo, KubeObject, ObjectMeta, Ref } from "../kube/object.ts";
 import { digest, hexDigest } from "./hash.ts";
 import { objectId, type Target } from "./ids.ts";
 import { fieldManager, markAnnotation, ownerLabel } from "./names.ts";
+import { contentRules } from "./secrets.ts";
 
 /** The annotation that proves who owns an object. A stored format. */
 export interface Mark {
@@ -74,8 +75,8 @@ export function deleterOf(mark: Mark, { ownerReferences }: ObjectMeta): string |
 /** The fingerprint of an object that is missing, or no longer carries our label and mark. */
 export const absent = "-";
 
-/** A marked dependent, boiled down to what the dirty check needs. */
-export interface Sighting {
+/** What the dirty check needs of a marked dependent. */
+export interface Marked {
   mark: Mark;
   fingerprint: string;
 }
@@ -84,9 +85,13 @@ const stampLength = 4;
 
 /**
  * The server takes a field out of our `managedFields` entry when somebody else changes it, so this
- * moves on real drift and on nothing else. `stringData` hides edits from that, hence the Secret's version.
+ * moves on real drift and on nothing else.
  */
-export function sight(reconciler: string, place: Place, { metadata }: KubeObject): Sighting | undefined {
+export function fingerprintOf(
+  reconciler: string,
+  place: Place,
+  { metadata }: KubeObject,
+): Marked | undefined {
   const mark = readMark(place, metadata);
   const label = metadata.labels?.[ownerLabel(reconciler)];
   if (mark?.reconciler !== reconciler || label === undefined) return undefined;
@@ -96,7 +101,7 @@ export function sight(reconciler: string, place: Place, { metadata }: KubeObject
     label,
     appliedEntry(reconciler, metadata)?.fieldsV1,
     metadata.deletionTimestamp !== undefined,
-    isSecret(place.kind) && metadata.resourceVersion,
+    contentRules(place.kind).driftSignal(metadata),
   );
   return { mark, fingerprint: mark.stamp.slice(0, stampLength) + fields.slice(stampLength) };
 }

@@ -10,6 +10,8 @@ export const intentsAnnotation = (reconciler: string): string => `intents.opless
 export const patchAnnotation = (ownerId: string): string => `patch.opless.dev/${ownerId}`;
 export const finalizerName = (reconciler: string): string => `opless.dev/${reconciler}`;
 export const fieldManager = (reconciler: string): string => `opless/${reconciler}`;
+export const patchManager = (reconciler: string, ownerId: string): string =>
+  `${fieldManager(reconciler)}/${ownerId}`;
 
 /** Whether an annotation is one that runs write about themselves. */
 export const isBookkeeping = (annotation: string): boolean =>

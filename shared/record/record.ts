@@ -1,14 +1,10 @@
 import * as z from "zod/mini";
 import type { KubeObject } from "../kube/object.ts";
 import { versionRank } from "../kube/versions.ts";
+import { awaitsCleanup, type Declarations, declarationsSchema, isSelected } from "./declarations.ts";
 import { digest } from "./hash.ts";
 import { finalizerName, intentsAnnotation, recordAnnotation } from "./names.ts";
-
-const text = z.optional(z.string());
-const number = z.optional(z.number());
-const texts = z.optional(z.array(z.string()));
-const flag = z.optional(z.boolean());
-const selectorSchema = z.array(z.object({ key: z.string(), operator: z.string(), values: texts }));
+import { flag, kindSchema, number, selectorSchema, text, texts } from "./schemas.ts";
 
 const itemSchema = z.object({
   id: z.string(),
@@ -43,40 +39,8 @@ const inputSchema = z.object({
   at: text,
 });
 
-const kindSchema = z.object({
-  group: z.string(),
-  version: z.string(),
-  kind: z.string(),
-  plural: z.string(),
-  namespaced: z.boolean(),
-});
-
 /** Where kinds that are known only at run time are served, by kind id. */
 const kindsSchema = z.optional(z.record(z.string(), kindSchema));
-
-const entriesSchema = z.array(
-  z.object({
-    kind: z.optional(kindSchema),
-    groups: texts,
-    names: texts,
-    namespace: text,
-    crossNamespace: flag,
-    remote: flag,
-  }),
-);
-
-const declarationsSchema = z.object({
-  name: z.string(),
-  for: kindSchema,
-  ownStatus: z.boolean(),
-  selector: selectorSchema,
-  namespaces: texts,
-  owns: entriesSchema,
-  reads: entriesSchema,
-  patches: entriesSchema,
-  clusters: z.optional(z.object({ namespace: text })),
-  replacesFinalizers: texts,
-});
 
 const recordSchema = z.object({
   v: z.literal(1),
@@ -111,10 +75,10 @@ const recordSchema = z.object({
   failedSince: z.optional(z.number().check(z.minimum(0))),
   /** How many runs in a row changed their output with no input changed. */
   churn: number,
-  /** The orphan witness exists. */
+  /** The orphan marker exists. */
   witness: flag,
   /** What to watch for the reconciler that this primary spawns, so that the watcher runs no code for it. */
-  spawned: z.optional(declarationsSchema),
+  spawned: z.optional(z.omit(declarationsSchema, { spawns: true })),
 });
 
 /** Ids of what garbage collection cannot remove, written before it is made. */
@@ -163,6 +127,14 @@ export function readRecord(home: RecordHome, primary: KubeObject): StoredRecord 
   return { record: recordSchema.safeParse(value).data, digest: digest(json), newer };
 }
 
+/** The reconcilers that keep a record in the object's annotations. */
+export function reconcilersRecordedOn({ metadata }: KubeObject): string[] {
+  const prefix = recordAnnotation("");
+  return Object.keys(metadata.annotations ?? {})
+    .filter((key) => key.startsWith(prefix))
+    .map((key) => key.slice(prefix.length));
+}
+
 /**
  * Whether owner references name an earlier API version, which garbage collection cannot follow once it is
  * not served. Only a later version counts, or two operators that overlap would undo each other's work.
@@ -185,6 +157,13 @@ export function guardOf(reconciler: string, primary: KubeObject): string | undef
 
 export const guardDigest = (intents: string | undefined, finalizer: boolean): string | undefined =>
   intents !== undefined || finalizer ? digest(intents, finalizer) : undefined;
+
+/** What a run would do with a primary, or why it would do nothing. The watcher and the handler both ask. */
+export function eligibility(declared: Declarations, primary: KubeObject, stored: StoredRecord) {
+  if (primary.metadata.deletionTimestamp) return awaitsCleanup(declared, primary) ? "cleanUp" : "deleting";
+  if (isSelected(declared, primary)) return "reconcile";
+  return stored.digest || guardOf(declared.name, primary) ? "cleanUp" : "notSelected";
+}
 
 /** An object can be both patched and owned, so the type is part of an item's key. */
 export const itemKey = ({ type, id }: Pick<Item, "type" | "id">): string => (type ? `${type}:${id}` : id);

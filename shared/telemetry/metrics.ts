@@ -60,9 +60,9 @@ export function createMetrics(reconcilers: string[], read: () => Partial<Gauges>
     async (trigger, options) => {
       const stopTimer = duration.startTimer();
       const running = handle(trigger, options);
-      const { outcome = "unrecorded", reason } = (await running.catch(() => undefined)) ?? {};
+      const { outcome = "unrecorded", code } = (await running.catch(() => undefined)) ?? {};
       // An event can name anything, and each name would be a new series.
-      const reconciler = reason === "UnknownReconciler" ? "unknown" : trigger.reconciler;
+      const reconciler = code === "unknownReconciler" ? "unknown" : trigger.reconciler;
       stopTimer({ reconciler });
       runs.inc({ reconciler, outcome });
       if (["failed", "stalled", "unrecorded"].includes(outcome)) errors.inc({ reconciler });

@@ -8,7 +8,7 @@ import { afterAll, beforeAll, describe, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { freePort } from "../../infra/local/child.ts";
 import { installCrds } from "../../shared/crd/install.ts";
-import { witnessKind } from "../../shared/engine/primary/orphan-marker.ts";
+import { orphanMarkerKind } from "../../shared/engine/primary/orphan-marker.ts";
 import { toEvent } from "../../shared/events/cloudevent.ts";
 import shop, { Shop } from "../fixtures/shop.ts";
 import { isWrite, useCluster } from "../support/cluster.ts";
@@ -242,7 +242,7 @@ describe("release", () => {
     ]);
     const { metadata } = await t.get(Shop, "a");
     t.expect([metadata.finalizers, metadata.annotations]).toEqual([["example.com/other"], undefined]);
-    t.expect([await t.names(Shop), await t.names(witnessKind)]).toEqual([["a", "c"], []]);
+    t.expect([await t.names(Shop), await t.names(orphanMarkerKind)]).toEqual([["a", "c"], []]);
     t.expect((await t.get(ServiceAccount, "theirs")).secrets).toHaveLength(2);
   });
 

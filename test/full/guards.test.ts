@@ -10,14 +10,14 @@ const root = fileURLToPath(new URL("../..", import.meta.url));
 const guards = [
   {
     guard: "the uid precondition",
-    file: "shared/engine/inventory/prune.ts",
-    change: ["preconditions: { uid, resourceVersion }, ", ""],
+    file: "shared/engine/dependents/write.ts",
+    change: ["preconditions: exactly(live), ", ""],
     fails: "a delete that is under way misses a stranger that takes the name",
   },
   {
     guard: "the ownership check before a delete",
-    file: "shared/engine/inventory/prune.ts",
-    change: [" || !namesOwner(mark, run.owner) || deleterOf(mark, live.metadata) !== run.owner.uid", ""],
+    file: "shared/engine/dependents/dependent.ts",
+    change: [" || !mayDelete(run.snapshot.owner, target, live)", ""],
     fails: "a stranger under a recorded name is not pruned",
   },
   {
@@ -29,7 +29,7 @@ const guards = [
   {
     guard: "the intent record",
     file: "shared/engine/primary/intents.ts",
-    change: ["if ((listed && guarded) || run.dry) return undefined;", "return undefined;"],
+    change: ["if (listed && guarded) return undefined;", "return undefined;"],
     fails: "what a crashed run made in another namespace goes with its primary",
   },
   {

@@ -5,11 +5,11 @@ import { type Declarations, entriesCovering, homeNamespace } from "../../record/
 import { objectId, type Target } from "../../record/ids.ts";
 import { ownerOf } from "../../record/mark.ts";
 import { claimLabel, ownerLabel } from "../../record/names.ts";
-import { liveView, type View } from "./reader.ts";
+import { liveReader, type Reader } from "./reader.ts";
 
 /** Answers the dry runs of a page of primaries with one list per kind, and one read per distinct input. */
-export function pageView(clusters: Clusters, declared: Declarations, primaries: KubeObject[]): View {
-  const live = liveView(clusters);
+export function pageReader(clusters: Clusters, declared: Declarations, primaries: KubeObject[]): Reader {
+  const live = liveReader(clusters);
   const ownerIds = primaries.map(({ metadata }) => ownerOf(declared.name, declared.for, metadata).id);
   const homes = new Set(primaries.map(({ metadata }) => homeNamespace(declared.for, metadata)));
   const listed = new Map<string, KubeObject>();
@@ -49,6 +49,7 @@ export function pageView(clusters: Clusters, declared: Declarations, primaries: 
   }
 
   return {
+    ...live,
     // A shared input is copied, as the author's code may change what it is given.
     get: async (target) =>
       listed.get(target.id) ?? structuredClone(await once([target.id], () => live.get(target, {}))),

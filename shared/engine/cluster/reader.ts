@@ -1,41 +1,91 @@
-import type { Kube } from "../../kube/client.ts";
+import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Kube, ReadOptions } from "../../kube/client.ts";
 import type { Clusters } from "../../kube/clusters.ts";
 import { servedKinds } from "../../kube/discovery.ts";
 import { type KindInfo, kindInfo, type KubeObject } from "../../kube/object.ts";
 import { fieldEquals, type LabelRequirement, selectorQuery } from "../../kube/selector.ts";
 import type { Target } from "../../record/ids.ts";
-import { SharedReads } from "./shared-reads.ts";
-import type { Turnstile } from "./throttle.ts";
 
-export interface ViewOptions {
-  metadataOnly?: boolean;
-  signal?: AbortSignal;
+/** A read waits no longer than this for the one before it. */
+const gatherMs = 25;
+
+function untilAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  if (!signal) return work;
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+    signal.throwIfAborted();
+    setMaxListeners(0, signal);
+    signal.addEventListener("abort", abort);
+  });
+}
+
+/**
+ * Lets runs that want the same thing at the same time share one request. A read joins only a request that
+ * has yet to be sent, so its answer is as fresh as one of its own would be.
+ */
+export class SharedReads {
+  readonly #sent = new Map<string, Promise<unknown>>();
+  readonly #next = new Map<string, Promise<unknown>>();
+
+  read<T>(key: string, ask: (signal?: AbortSignal) => Promise<T>, signal?: AbortSignal): Promise<T> {
+    let next = this.#next.get(key) as Promise<T> | undefined;
+    if (!next) {
+      const sent = this.#sent.get(key);
+      if (!sent) return this.#send(key, ask(signal));
+      next = Promise.race([sent, sleep(gatherMs)]).then(() => {
+        this.#next.delete(key);
+        return this.#send(key, ask());
+      });
+      this.#next.set(key, next);
+    }
+    // The author's code may change what it is given.
+    return untilAborted(next, signal).then((answer) => structuredClone(answer));
+  }
+
+  #send<T>(key: string, request: Promise<T>): Promise<T> {
+    const forget = () => this.#sent.get(key) === ended && this.#sent.delete(key);
+    const ended: Promise<unknown> = request.then(forget, forget);
+    this.#sent.set(key, ended);
+    return request;
+  }
 }
 
 /** Where a run reads from: the cluster, a page that a resync has listed, or the objects given to `render`. */
-export interface View {
-  get(target: Target, options: ViewOptions): Promise<KubeObject | undefined>;
+export interface Reader {
+  get(target: Target, options: ReadOptions): Promise<KubeObject | undefined>;
   /** A target with a name lists at most that object, as RBAC narrowed to names requires. */
-  list(target: Target, selector: LabelRequirement[], options: ViewOptions): Promise<KubeObject[]>;
-  /** The kinds under an API version. `wanted` lets a view with no cluster make one up. */
+  list(target: Target, selector: LabelRequirement[], options: ReadOptions): Promise<KubeObject[]>;
+  /** The kinds under an API version. `wanted` lets a reader with no cluster make one up. */
   kinds(apiVersion: string, cluster: string | undefined, wanted: string): Promise<KindInfo[]>;
+  /** The version of a cluster. It fails unless that API server is ready. */
+  probe(cluster: string | undefined, signal: AbortSignal): Promise<{ version: string }>;
+  /** Has the next request to another cluster read its credentials again. */
+  forget(cluster: string): void;
 }
 
-export function liveView(clusters: Clusters, turnstile?: Turnstile): View {
+/** Sends one request to a cluster, when there is room for it. */
+export type Send = <T>(
+  cluster: string | undefined,
+  request: (kube: Kube) => Promise<T>,
+  signal?: AbortSignal,
+) => Promise<T>;
+
+export function liveReader(
+  clusters: Clusters,
+  send: Send = async (cluster, request) => request(await clusters.get(cluster)),
+): Reader {
   const reads = new SharedReads();
 
-  /** Runs that share a request take one place at the turnstile between them. */
   function read<T>(
     { kind, id, cluster }: Target,
     question: string,
-    { metadataOnly, signal }: ViewOptions,
-    ask: (kube: Kube, options: ViewOptions) => Promise<T>,
+    { metadataOnly, signal }: ReadOptions,
+    ask: (kube: Kube, options: ReadOptions) => Promise<T>,
   ): Promise<T> {
-    const request = async (signal?: AbortSignal) => {
-      const kube = await clusters.get(cluster);
-      const send = () => ask(kube, { metadataOnly, signal });
-      return turnstile && !cluster ? turnstile(send, signal) : send();
-    };
+    const request = (signal?: AbortSignal) =>
+      send(cluster, (kube) => ask(kube, { metadataOnly, signal }), signal);
     return reads.read(`${kind.version} ${id} ${metadataOnly} ${question}`, request, signal);
   }
 
@@ -51,5 +101,12 @@ export function liveView(clusters: Clusters, turnstile?: Turnstile): View {
     },
     kinds: async (apiVersion, cluster) =>
       (await servedKinds(await clusters.get(cluster), apiVersion)).map(kindInfo),
+    async probe(cluster, signal) {
+      const { transport } = await clusters.get(cluster);
+      const { gitVersion } = await transport.json<{ gitVersion: string }>({ path: "/version", signal });
+      (await transport.open({ path: "/readyz", signal })).resume();
+      return { version: gitVersion };
+    },
+    forget: (cluster) => clusters.forget(cluster),
   };
 }

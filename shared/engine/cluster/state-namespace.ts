@@ -1,29 +1,21 @@
 import { hasCode } from "../../kube/errors.ts";
-import type { KindInfo } from "../../kube/object.ts";
-import { explained } from "../run/problems.ts";
-import type { Run } from "../run/run.ts";
+import { explained } from "../problems.ts";
+import type { Cluster, Write } from "./cluster.ts";
 
-const namespaceKind: KindInfo = {
-  group: "",
-  version: "v1",
-  kind: "Namespace",
-  plural: "namespaces",
-  namespaced: false,
-};
+const namespaces = { group: "", version: "v1", kind: "Namespace", plural: "namespaces", namespaced: false };
 
-/** Repeats a create that found the operator's own namespace missing, after making that. */
-export async function withStateNamespace<T>(run: Run, create: () => Promise<T>): Promise<T> {
-  const name = run.reconciler.stateNamespace;
+/** Sends a write into the operator's own namespace, and creates that first if it turns out to be missing. */
+export async function writeState<T>(cluster: Cluster, name: string, write: Write<T>): Promise<T | undefined> {
   try {
-    return await create();
+    return await cluster.write({}, write);
   } catch (error) {
     const details = hasCode(error, 404) ? error.status.details : undefined;
     if (details?.kind !== "namespaces" || details.name !== name) throw error;
   }
   try {
-    await run.send(undefined, (kube, options) => kube.create(namespaceKind, { metadata: { name } }, options));
+    await cluster.write({}, (kube, options) => kube.create(namespaces, { metadata: { name } }, options));
   } catch (error) {
     if (!hasCode(error, 409)) throw explained(`create the operator's namespace ${name}`, error);
   }
-  return create();
+  return cluster.write({}, write);
 }

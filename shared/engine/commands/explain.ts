@@ -3,13 +3,14 @@ import type { Kube } from "../../kube/client.ts";
 import { Clusters } from "../../kube/clusters.ts";
 import { allServedKinds, type ServedKind } from "../../kube/discovery.ts";
 import { messageOf, OplessError } from "../../kube/errors.ts";
-import { type Condition, isSecret, kindId, type KindInfo, type KubeObject } from "../../kube/object.ts";
+import { type Condition, kindId, type KindInfo, type KubeObject } from "../../kube/object.ts";
 import { selectorQuery } from "../../kube/selector.ts";
 import { signatureOf } from "../../record/content.ts";
 import { describeId, objectId, parseId, type Target, targetOf } from "../../record/ids.ts";
-import { readMark, sight } from "../../record/mark.ts";
+import { readMark, fingerprintOf } from "../../record/mark.ts";
 import { type Readiness, readinessOf } from "../../record/readiness.ts";
 import { type Input, type Item, readRecord, type RunRecord } from "../../record/record.ts";
+import { contentRules } from "../../record/secrets.ts";
 import { nextRetry, nextTick } from "../../record/timers.ts";
 import { conditionFor } from "../run/operator.ts";
 import { statusOf } from "../primary/status.ts";
@@ -25,11 +26,11 @@ export interface Explanation {
   message?: string;
   /** The primary whose dependent this is. Only at the root. */
   owner?: string;
-  reconcilers?: Verdict[];
+  reconcilers?: LastRun[];
 }
 
 /** What one reconciler's last run left on a primary. */
-export interface Verdict {
+export interface LastRun {
   name: string;
   state: NonNullable<RunRecord["state"]> | "ready";
   reason?: string;
@@ -59,7 +60,7 @@ function recordsOn(object: KubeObject) {
   });
 }
 
-function verdictOf(object: KubeObject, { name, ownStatus, record }: ReturnType<typeof recordsOn>[number]) {
+function lastRunOf(object: KubeObject, { name, ownStatus, record }: ReturnType<typeof recordsOn>[number]) {
   const { state, failedSince, recheckAt = Infinity } = record;
   const conditions = ownStatus ? ((statusOf(object).conditions ?? []) as Condition[]) : [];
   const engines = conditions.filter(({ type }) => !record.conditions?.includes(type));
@@ -79,7 +80,7 @@ function verdictOf(object: KubeObject, { name, ownStatus, record }: ReturnType<t
     failingSince: instant(failedSince),
     nextRetry: instant(failedSince && nextRetry(failedSince, now)),
     nextCheck: instant(Math.min(recheckAt, nextTick({ ...record, failedSince: undefined }, now))),
-  } satisfies Omit<Verdict, "uses">;
+  } satisfies Omit<LastRun, "uses">;
 }
 
 /** Reads the records on an object, and then what they name. It needs none of the operator's code. */
@@ -127,12 +128,12 @@ export class Explainer {
         ...items.map((item) => this.#item(stored.name, item)),
         ...[...others.values()].map((input) => this.#input(input)),
       ]);
-      return { ...verdictOf(object, stored), uses };
+      return { ...lastRunOf(object, stored), uses };
     });
-    const verdicts = await Promise.all(reconcilers);
+    const lastRuns = await Promise.all(reconcilers);
     // To kstatus, a failure that will be retried is only a wait.
-    const failing = verdicts.some(({ state }) => state === "failed");
-    return { ...own, ...(failing && { state: "failed" }), reconcilers: verdicts };
+    const failing = lastRuns.some(({ state }) => state === "failed");
+    return { ...own, ...(failing && { state: "failed" }), reconcilers: lastRuns };
   }
 
   async #item(reconciler: string, { id, type, title, scope, done, fingerprint }: Item): Promise<Explanation> {
@@ -143,7 +144,8 @@ export class Explainer {
       if (!object)
         return done ? { state: done, message: "it has finished and is gone" } : { state: "missing" };
       const live = await this.#live(target, object);
-      const drifted = !type && fingerprint && sight(reconciler, target, object)?.fingerprint !== fingerprint;
+      const drifted =
+        !type && fingerprint && fingerprintOf(reconciler, target, object)?.fingerprint !== fingerprint;
       const message = [live.message, drifted && "it has changed since the last run"]
         .filter(Boolean)
         .join("; ");
@@ -175,7 +177,9 @@ export class Explainer {
 
   /** A Secret's values are not needed, so they are not fetched. */
   #get(kube: Kube, target: Target): Promise<KubeObject | undefined> {
-    return this.#limit(() => kube.get(target.kind, target, { metadataOnly: isSecret(target.kind) }));
+    return this.#limit(() =>
+      kube.get(target.kind, target, { metadataOnly: contentRules(target.kind).confidential }),
+    );
   }
 
   /** One part that cannot be read leaves the rest of the tree standing. */

@@ -6,16 +6,20 @@ import { isKindNotServed, messageOf } from "../../kube/errors.ts";
 import { describe, type KubeObject } from "../../kube/object.ts";
 import { awaitsCleanup, inReach, namespacesOf } from "../../record/declarations.ts";
 import { describeId, placeOf } from "../../record/ids.ts";
-import { intentsAnnotation } from "../../record/names.ts";
-import { guardOf, readIntents } from "../../record/record.ts";
+import { guardOf } from "../../record/record.ts";
 import type { Logger } from "../../telemetry/log.ts";
-import { patchPrimary, PrimaryGone, setAnnotations, setFinalizer } from "../primary/primary.ts";
-import { explained } from "../run/problems.ts";
-import { Run } from "../run/run.ts";
-import { withSpawned } from "../run/spawned.ts";
+import { dryCluster } from "../cluster/dry.ts";
+import { liveCluster } from "../cluster/live.ts";
+import { liveReader } from "../cluster/reader.ts";
+import type { Run } from "../inventory/inventory.ts";
 import { isCollectable, recall } from "../inventory/targets.ts";
-import { liveView } from "../cluster/reader.ts";
-import { removeWitness } from "../primary/orphan-marker.ts";
+import { removeFinalizer } from "../primary/commit.ts";
+import { deleteMarker } from "../primary/orphan-marker.ts";
+import { PrimaryGone, PrimaryWriter } from "../primary/primary.ts";
+import { explained } from "../problems.ts";
+import { runOf } from "../run/reconcile.ts";
+import { withSpawned } from "../spawned.ts";
+import { snapshotOf } from "../snapshot.ts";
 
 /** A primary that no longer waits for its operator. */
 export interface Released {
@@ -36,15 +40,16 @@ export interface ReleaseOptions {
 
 /** From the record, and from the intents of a run that crashed before it left one. */
 function leftovers(run: Run): string[] {
-  const { patch = [], external = [], places = [] } = readIntents(run.owner.reconciler, run.primary);
-  const items = [...run.items.values()];
+  const { snapshot } = run;
+  const { patch = [], external = [], places = [] } = snapshot.intents;
+  const items = [...snapshot.items.values()];
   const recorded = (type: string | undefined) =>
     items.filter((item) => item.type === type).map(({ id }) => id);
   const dependents = recorded(undefined);
   const known = new Set(dependents.map(placeOf));
   const uncollected = dependents.filter((id) => {
     const target = recall(run, "owns", id);
-    return !target || !isCollectable(run, target);
+    return !target || !isCollectable(snapshot, target);
   });
   return [
     ...uncollected.map(describeId),
@@ -52,26 +57,30 @@ function leftovers(run: Run): string[] {
     ...[...new Set([...recorded("patch"), ...patch])].map((id) => `the patch on ${describeId(id)}`),
     ...[...new Set([...recorded("external"), ...external])].map(
       (id) =>
-        `${run.items.get(`external:${id}`)?.title ?? "an external resource"}, claimed by ${describeId(id)}`,
+        `${snapshot.items.get(`external:${id}`)?.title ?? "an external resource"}, claimed by ${describeId(id)}`,
     ),
-    ...(run.reconciler.finalize ? ["whatever finalize would clean up"] : []),
+    ...(snapshot.reconciler.finalize ? ["whatever finalize would clean up"] : []),
   ];
 }
 
 async function releaseOne(run: Run): Promise<Released> {
-  const { reconciler } = run.owner;
-  const { metadata } = run.primary;
+  const {
+    reconciler,
+    primary: { metadata },
+  } = run.snapshot;
   const staysBehind = leftovers(run);
   // The finalizer goes last, so that a release that was cut short finds this primary again.
-  await removeWitness(run);
-  await patchPrimary(run, (primary) => [
-    ...setAnnotations(primary.metadata, { [intentsAnnotation(reconciler)]: undefined }),
-    ...setFinalizer(primary.metadata, reconciler, false, run.reconciler.declared.replacesFinalizers),
-  ]).catch((error) => {
+  await deleteMarker(run);
+  await removeFinalizer(run, new PrimaryWriter(run)).catch((error) => {
     if (!(error instanceof PrimaryGone)) throw error;
   });
-  const object = describe(run.reconciler.for, metadata);
-  return { reconciler, object, deleting: metadata.deletionTimestamp !== undefined, staysBehind };
+  const object = describe(reconciler.for, metadata);
+  return {
+    reconciler: reconciler.name,
+    object,
+    deleting: metadata.deletionTimestamp !== undefined,
+    staysBehind,
+  };
 }
 
 async function guardedPrimaries({ declared }: Reconciler, kube: Kube): Promise<KubeObject[]> {
@@ -93,7 +102,7 @@ async function guardedPrimaries({ declared }: Reconciler, kube: Kube): Promise<K
 /** Takes the reconcilers' finalizers off their primaries, and cleans nothing up. One failure stops no other. */
 export async function release({ reconcilers, kube, log, dry }: ReleaseOptions) {
   const clusters = new Clusters(kube);
-  const environment = { view: liveView(clusters), clusters, dry, log };
+  const open = dry ? dryCluster(liveReader(clusters)) : liveCluster(clusters);
   const released: Released[] = [];
   const errors: string[] = [];
   const fail = (doing: string) => (error: unknown) => {
@@ -105,7 +114,8 @@ export async function release({ reconcilers, kube, log, dry }: ReleaseOptions) {
     const primaries = await guardedPrimaries(reconciler, kube).catch(fail(`list ${reconciler.for.plural}`));
     const results = await pLimit(16).map(primaries, (primary) => {
       const { name, namespace } = primary.metadata;
-      const run = new Run(reconciler, environment, { reconciler: reconciler.name, name, namespace }, primary);
+      const snapshot = snapshotOf(reconciler, { reconciler: reconciler.name, name, namespace }, primary);
+      const run = runOf(snapshot, open(snapshot), log, new AbortController().signal);
       return releaseOne(run).catch(fail(`release ${describe(reconciler.for, primary.metadata)}`));
     });
     for (const result of results.flat()) released.push(result);

@@ -14,9 +14,11 @@ import type { Logger } from "../../telemetry/log.ts";
 import { contentOf, plainCopy } from "../dependents/content.ts";
 import { reconcile } from "../run/reconcile.ts";
 import type { RunResult } from "../../events/result.ts";
-import { Run } from "../run/run.ts";
+import { snapshotOf } from "../snapshot.ts";
+import { offlineCluster } from "../cluster/dry.ts";
+import { Waiting } from "../problems.ts";
 import { overlay } from "../dependents/shapes.ts";
-import type { View } from "../cluster/reader.ts";
+import type { Reader } from "../cluster/reader.ts";
 
 /** An object as people write it in a file. */
 export interface Manifest {
@@ -83,7 +85,7 @@ export async function render(
       .filter(({ metadata }) => !wanted || metadata.namespace === wanted)
       .sort((a, b) => (refKey(a.metadata) < refKey(b.metadata) ? -1 : 1));
 
-  const view: View = {
+  const reader: Reader = {
     get: async (target) => find(target)[0],
     list: async (target, selector) =>
       find(target).filter(({ metadata }) => matches(selector, metadata.labels)),
@@ -91,14 +93,18 @@ export async function render(
     kinds: async (apiVersion, _cluster, kind) => [
       { ...splitApiVersion(apiVersion), kind, plural: `${kind.toLowerCase()}s`, namespaced: true },
     ],
+    probe: () => Promise.reject(new Waiting("NoCluster", "There is no cluster to probe.")),
+    forget() {},
   };
   const trigger = { reconciler: reconciler.name, name, namespace, cause: "manual" } as const;
-  const run = new Run(reconciler, { view, dry: true, log }, { ...trigger, hint: { differs: [] } }, primary);
-  const result = await reconcile(run);
+  const snapshot = snapshotOf(reconciler, { ...trigger, hint: { differs: [] } }, primary);
+  const { result, run } = await reconcile(snapshot, { open: offlineCluster(reader), log });
   const objects = result.changes.flatMap(({ action, object, after }) => {
     if (!object || (action !== "create" && action !== "update")) return [];
-    const asked = reveal && run.wanted.get(objectId(object.kind, object, object.cluster))?.content;
+    const asked =
+      reveal && run.inventory.requested.get(objectId(object.kind, object, object.cluster))?.content;
     return plainCopy(asked ? overlay(after, asked) : after, "A dependent") as AnyObject;
   });
-  return { ...result, objects, status: reveal ? run.status : run.secrets.hideIn(run.status) };
+  const status = Object.fromEntries(run.outcome.status);
+  return { ...result, objects, status: reveal ? status : run.cluster.masker.hideIn(status) };
 }

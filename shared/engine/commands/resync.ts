@@ -8,12 +8,14 @@ import { describe, type KubeObject } from "../../kube/object.ts";
 import { ownTurn } from "../../kube/turns.ts";
 import { homeNamespace, inReach, namespacesOf } from "../../record/declarations.ts";
 import type { Logger } from "../../telemetry/log.ts";
-import { pageView } from "../cluster/page-reader.ts";
-import { explained } from "../run/problems.ts";
+import { pageReader } from "../cluster/page-reader.ts";
+import { explained } from "../problems.ts";
 import { reconcile } from "../run/reconcile.ts";
 import { changedIds, type RunResult } from "../../events/result.ts";
-import { Run } from "../run/run.ts";
-import { withSpawned } from "../run/spawned.ts";
+import { snapshotOf } from "../snapshot.ts";
+import { dryCluster } from "../cluster/dry.ts";
+import type { Run } from "../inventory/inventory.ts";
+import { withSpawned } from "../spawned.ts";
 
 /** Where a resync that ran out of time goes on. Plain JSON. */
 export interface ResyncCursor {
@@ -56,21 +58,25 @@ const dryRunsAtOnce = 16;
 const reserveMs = 6000;
 
 /** What a dry run found, as a trigger that spares the real run from finding it again. */
-function triggerAfter(run: Run, { changes, outcome }: RunResult): Trigger | undefined {
-  const due = outcome === "failed" || (run.before?.recheckAt ?? Infinity) <= Date.now();
-  if (changes.length === 0 && !due && !run.before?.failedSince) return undefined;
-  const moved = [...run.items.values()].filter(
-    ({ id, type, fingerprint }) => !type && run.itemsBefore.get(id)?.fingerprint !== fingerprint,
+function triggerAfter({ snapshot, inventory }: Run, { changes, outcome }: RunResult): Trigger | undefined {
+  const due = outcome === "failed" || (snapshot.record?.recheckAt ?? Infinity) <= Date.now();
+  if (changes.length === 0 && !due && !snapshot.record?.failedSince) return undefined;
+  const moved = [...inventory.items.values()].filter(
+    ({ id, type, fingerprint }) => !type && snapshot.items.get(id)?.fingerprint !== fingerprint,
   );
   const changed = changedIds(changes.filter(({ action }) => action !== "patch" && action !== "unpatch"));
   const created = new Set(changedIds(changes.filter(({ action }) => action === "create")));
-  const differs = [...new Set([...changed, ...moved.map(({ id }) => id), ...run.suspects])].filter(
-    (id) => !created.has(id) || run.itemsBefore.has(id),
+  const differs = [...new Set([...changed, ...moved.map(({ id }) => id), ...inventory.inDoubt])].filter(
+    (id) => !created.has(id) || snapshot.items.has(id),
   );
   // A hint cannot name an unrecorded claim.
   const hinted =
     differs.length <= maxDiffers && !changes.some(({ object, action }) => !object && action === "delete");
-  return { ...run.trigger, hint: hinted ? { record: run.stored.digest, differs } : undefined, bulk: true };
+  return {
+    ...snapshot.trigger,
+    hint: hinted ? { record: snapshot.stored.digest, differs } : undefined,
+    bulk: true,
+  };
 }
 
 /**
@@ -90,7 +96,7 @@ export async function resync(options: ResyncOptions): Promise<ResyncSummary> {
   /** Returns how many of the primaries it got to. */
   async function checkPage(reconciler: Reconciler, primaries: KubeObject[]): Promise<number> {
     const { declared } = reconciler;
-    const environment = { view: pageView(clusters, declared, primaries), clusters, dry: true, log: quiet };
+    const environment = { open: dryCluster(pageReader(clusters, declared, primaries)), log: quiet };
     const sends: Promise<unknown>[] = [];
     let started = 0;
     await pLimit(dryRunsAtOnce).map(primaries, async (primary) => {
@@ -103,14 +109,16 @@ export async function resync(options: ResyncOptions): Promise<ResyncSummary> {
         return;
       const fail = (error: unknown) =>
         summary.errors.push(`${describe(declared.for, primary.metadata)}: ${messageOf(error)}`);
-      const run = new Run(
+      const snapshot = snapshotOf(
         reconciler,
-        environment,
         { reconciler: declared.name, name, namespace, cause: "resync" },
         primary,
       );
-      const result = await reconcile(run, { deadline, signal }).catch((error) => void fail(error));
-      if (!result || result.reason === "NotSelected") return;
+      const ran = await reconcile(snapshot, environment, { deadline, signal }).catch(
+        (error) => void fail(error),
+      );
+      if (!ran || ran.result.code === "notSelected") return;
+      const { run, result } = ran;
       summary.checked++;
       options.onResult?.(result);
       const trigger = triggerAfter(run, result);

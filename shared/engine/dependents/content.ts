@@ -1,9 +1,10 @@
 import { TerminalError } from "../../api/errors.ts";
 import { isMap, type JsonMap } from "../../kube/json.ts";
-import { type DesiredMeta, isSecret, type KindInfo } from "../../kube/object.ts";
+import type { DesiredMeta, KindInfo } from "../../kube/object.ts";
 import { childOf, splitPath } from "../../kube/paths.ts";
 import { isBookkeeping, isOwnerLabel, markAnnotation, omitKeys } from "../../record/names.ts";
-import { limits } from "../run/limits.ts";
+import { contentRules } from "../../record/secrets.ts";
+import { limits } from "../limits.ts";
 
 /** What an author asked for, with no name and nothing that the server or opless writes. */
 export interface Content extends JsonMap {
@@ -65,14 +66,8 @@ export function contentOf(kind: KindInfo, object: unknown, title: string): Conte
     },
     title,
   );
-  if (!isSecret(kind) || !isMap(content.stringData)) return content;
-  // A key applied through stringData would stay behind when it is dropped.
-  const { stringData, ...rest } = content;
-  const encoded = Object.entries(stringData).map(([key, text]) => [key, btoaUtf8(String(text))]);
-  return { ...rest, data: { ...(rest.data as JsonMap), ...Object.fromEntries(encoded) } };
+  return contentRules(kind).normalize(content);
 }
-
-const btoaUtf8 = (text: string) => Buffer.from(text).toString("base64");
 
 /** A copy with the value at each path replaced by `valueFor`'s, or removed if that is `undefined`. */
 export function withPaths(content: Content, paths: string[], valueFor: (path: string) => unknown): Content {

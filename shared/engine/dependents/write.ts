@@ -1,39 +1,33 @@
 import { TerminalError } from "../../api/errors.ts";
-import type { Body, JsonPatchOperation, WriteOptions } from "../../kube/client.ts";
+import type { Body, DeleteOptions, JsonPatchOperation } from "../../kube/client.ts";
+import { unchangedSince } from "../../kube/conflicts.ts";
 import { type ApiError, hasCode, type StatusCause } from "../../kube/errors.ts";
 import type { KubeObject, ObjectMeta } from "../../kube/object.ts";
-import { describeId } from "../../record/ids.ts";
+import { describeId, type Target } from "../../record/ids.ts";
 import { appliedEntry, readMark } from "../../record/mark.ts";
+import type { Sides } from "../cluster/cluster.ts";
+import { remove, type Run } from "../inventory/inventory.ts";
 import type { Content } from "./content.ts";
+import type { Desired } from "./desired.ts";
 import { undoDisplacement } from "./displaced.ts";
 import { absorbedOnAdoption, hasUpdateEntry, takeFields } from "./managers.ts";
-import { unchangedSince } from "../primary/primary.ts";
-import type { Wish } from "./desired.ts";
 
-// The requests that put a dependent in place. Each says which object it means, so none can hit a stranger.
+// The requests that change a dependent. Each names the uid or version that it means, so none can hit a namesake.
 
-function apply({ run, target }: Wish, body: Body, extra?: WriteOptions): Promise<KubeObject> {
-  return run
-    .send(target.cluster, (kube, options) =>
-      kube.apply(target.kind, body, {
-        ...options,
-        force: true,
-        metadataOnly: true,
-        // Apply refuses unknown fields by itself. This only saves the server a second parse of the body.
-        fieldValidation: "Ignore",
-        ...extra,
-      }),
-    )
-    .catch(run.wakeOnReturn(target));
+export function applyBody({ cluster }: Run, { target }: Desired, body: Body, dryRun = false) {
+  // Apply refuses unknown fields by itself. "Ignore" only saves the server a second parse of the body.
+  const how = { force: true, metadataOnly: true, fieldValidation: "Ignore", dryRun } as const;
+  return cluster.write(target, (kube, options) => kube.apply(target.kind, body, { ...options, ...how }));
 }
 
-function patch(
-  { run, target }: Wish,
+async function patch(
+  { cluster }: Run,
+  { target }: Desired,
   live: KubeObject,
   operations: JsonPatchOperation[],
-): Promise<KubeObject> {
-  if (operations.length === 0) return Promise.resolve(live);
-  return run.send(target.cluster, (kube, options) =>
+) {
+  if (operations.length === 0) return live;
+  return cluster.write(target, (kube, options) =>
     kube.patch(target.kind, target, [unchangedSince(live), ...operations], {
       ...options,
       metadataOnly: true,
@@ -41,25 +35,17 @@ function patch(
   );
 }
 
-/** 409 if the object exists: no stored object has this resource version. */
-export const createIfAbsent = (wish: Wish, content: Content, stamp: string): Promise<KubeObject> =>
-  apply(wish, wish.body(content, stamp, { resourceVersion: "1" }));
-
-/** 409 if the object is gone, and 422 if another has taken its name. */
-export const updateIfSame = (wish: Wish, stamp: string, uid: string): Promise<KubeObject> =>
-  apply(wish, wish.body(wish.content, stamp, { uid }));
-
 const exactly = ({ metadata: { uid, resourceVersion } }: KubeObject): Partial<ObjectMeta> => ({
   uid,
   resourceVersion,
 });
 
-/** References to an earlier primary of this name, and to this one if the object is to outlive it. */
-function liveReferences(wish: Wish, { metadata }: KubeObject) {
-  const { uid } = wish.run.owner;
-  const earlier = readMark(wish.target, metadata)?.uid;
+/** Leaves out references to an earlier primary of this name, and to this one if the object is to outlive it. */
+function validReferences({ snapshot }: Run, desired: Desired, { metadata }: KubeObject) {
+  const { uid } = snapshot.owner;
+  const earlier = readMark(desired.target, metadata)?.uid;
   return (metadata.ownerReferences ?? []).filter((each) =>
-    each.uid === uid ? !wish.keep : each.uid !== earlier,
+    each.uid === uid ? !desired.keep : each.uid !== earlier,
   );
 }
 
@@ -70,10 +56,10 @@ const setReferences = (value: unknown[]): JsonPatchOperation => ({
 });
 
 /** Writes the marks alone, on an object whose content is not ours to change. */
-export function remark(wish: Wish, live: KubeObject, stamp: string): Promise<KubeObject> {
-  const { labels, annotations, ownerReferences = [] } = wish.marks(stamp);
-  const others = liveReferences(wish, live).filter(({ uid }) => uid !== wish.run.owner.uid);
-  return patch(wish, live, [
+export function writeMarks(run: Run, desired: Desired, live: KubeObject, stamp: string) {
+  const { labels, annotations, ownerReferences = [] } = desired.marks(stamp);
+  const others = validReferences(run, desired, live).filter(({ uid }) => uid !== run.snapshot.owner.uid);
+  return patch(run, desired, live, [
     { op: "add", path: "/metadata/labels", value: { ...live.metadata.labels, ...labels } },
     { op: "add", path: "/metadata/annotations", value: { ...live.metadata.annotations, ...annotations } },
     setReferences([...others, ...ownerReferences]),
@@ -82,27 +68,32 @@ export function remark(wish: Wish, live: KubeObject, stamp: string): Promise<Kub
 
 /** Updates the very version that was read, and found to be ours or fit for adoption. */
 export async function update(
-  wish: Wish,
+  run: Run,
+  desired: Desired,
   read: KubeObject,
   content: Content,
   stamp: string,
   { adopting, drifted }: { adopting: boolean; drifted: boolean },
-): Promise<KubeObject> {
-  const { reconciler } = wish.run.owner;
-  const references = liveReferences(wish, read);
+): Promise<KubeObject | undefined> {
+  const { reconciler } = run.snapshot.owner;
+  const references = validReferences(run, desired, read);
   const stale = references.length < (read.metadata.ownerReferences?.length ?? 0);
-  let live = await patch(wish, read, stale ? [setReferences(references)] : []);
+  let live = read;
+  const prepare = async (operations: JsonPatchOperation[]) => {
+    live = (await patch(run, desired, live, operations)) ?? live;
+  };
+  await prepare(stale ? [setReferences(references)] : []);
 
   const takeFieldsAndApply = async () => {
     // Fields change hands before the mark is written, so a crash in between is adopted again.
     if (adopting || hasUpdateEntry(reconciler, live)) {
-      const trial = await apply(wish, wish.body(content, stamp, exactly(live)), { dryRun: true });
-      const ours = appliedEntry(reconciler, trial.metadata);
-      const { adopt } = wish.options;
+      const trial = await applyBody(run, desired, desired.body(content, stamp, exactly(live)), true);
+      const ours = trial && appliedEntry(reconciler, trial.metadata);
+      const { adopt } = desired.options;
       const absorbed = adopting ? absorbedOnAdoption(typeof adopt === "object" ? adopt.from : []) : [];
-      if (ours) live = await patch(wish, live, takeFields(reconciler, live, ours, absorbed));
+      if (ours) await prepare(takeFields(reconciler, live, ours, absorbed));
     }
-    return apply(wish, wish.body(content, stamp, exactly(live)));
+    return applyBody(run, desired, desired.body(content, stamp, exactly(live)));
   };
 
   try {
@@ -111,7 +102,7 @@ export async function update(
     const repair = hasCode(error, 422) && (drifted || adopting) && !immutableFields(error);
     const operations = repair ? undoDisplacement(read, content, causesOf(error)) : [];
     if (operations.length === 0) throw error;
-    live = await patch(wish, live, operations).catch((refusal) => {
+    await prepare(operations).catch((refusal) => {
       throw hasCode(refusal, 422) ? error : refusal;
     });
     return takeFieldsAndApply();
@@ -132,30 +123,38 @@ export function immutableFields(error: unknown): string | undefined {
   return [...new Set(fields.map(({ field }) => field))].join(", ") || undefined;
 }
 
+/** Deletes the very version that was read. Returns the object if finalizers or a grace period hold it. */
+export async function deleteVersion(
+  { cluster }: Run,
+  target: Target,
+  live: KubeObject,
+  { sides, propagationPolicy }: { sides?: Sides } & Pick<DeleteOptions, "propagationPolicy">,
+): Promise<KubeObject | undefined> {
+  const remaining = await cluster.write(target, (kube, { signal }) =>
+    kube.delete(target.kind, target, { preconditions: exactly(live), propagationPolicy, signal }),
+  );
+  cluster.changed("delete", target, sides);
+  return remaining;
+}
+
 /** Deletes an object so that it can be made anew, once the server has shown that it would accept the new one. */
-export async function deleteToRecreate(wish: Wish, live: KubeObject, stamp: string): Promise<void> {
-  const { run, target, options } = wish;
-  await run
-    .send(target.cluster, (kube, sending) =>
-      kube.create(target.kind, wish.body(wish.content, stamp), {
-        ...sending,
-        dryRun: true,
-        fieldValidation: "Strict",
-      }),
+export async function deleteToRecreate(run: Run, desired: Desired, live: KubeObject, stamp: string) {
+  const { target, options, content } = desired;
+  const trial = { dryRun: true, fieldValidation: "Strict" } as const;
+  await run.cluster
+    .write(target, (kube, how) =>
+      kube.create(target.kind, desired.body(content, stamp), { ...how, ...trial }),
     )
     .catch((error) => {
       // Validation comes before the name is looked at.
       if (!hasCode(error, 409)) throw error;
     });
   const propagationPolicy = options.recreate === "orphan" ? "Orphan" : "Background";
-  await run.send(target.cluster, (kube, { signal }) =>
-    kube.delete(target.kind, target, { preconditions: exactly(live), propagationPolicy, signal }),
-  );
-  run.changed("delete", target);
+  await remove({ remove: () => deleteVersion(run, target, live, { propagationPolicy }) });
 }
 
 /** Turns the refusals that no retry can help into terminal errors. */
-export function terminalIfHopeless({ target, options }: Wish, error: unknown): unknown {
+export function terminalIfFinal({ target, options }: Desired, error: unknown): unknown {
   const title = describeId(target.id);
   const fields = immutableFields(error);
   if (fields) {

@@ -2,13 +2,12 @@ import * as z from "zod/mini";
 import { secretKind } from "../../kube/clusters.ts";
 import { parseJson, toJson } from "../../kube/json.ts";
 import type { AnyObject, KubeObject } from "../../kube/object.ts";
-import { type LabelRequirement, requirementsOf } from "../../kube/selector.ts";
 import { hexDigest } from "../../record/hash.ts";
 import { describeId, parseId, type Target, targetOf } from "../../record/ids.ts";
 import { claimLabel, markAnnotation } from "../../record/names.ts";
-import { explained, Failure } from "../run/problems.ts";
-import type { Run } from "../run/run.ts";
-import { withStateNamespace } from "../cluster/state-namespace.ts";
+import { writeState } from "../cluster/state-namespace.ts";
+import type { Run } from "../inventory/inventory.ts";
+import { explained, Failure } from "../problems.ts";
 
 // A claim is a Secret in the operator's own namespace, named after the external resource. Creating it
 // decides who owns the resource, and a primary's editors cannot write it, so it can serve as proof.
@@ -38,21 +37,18 @@ const claimType = "opless.dev/claim";
 
 export const claimTarget = (run: Run, resource: string, id: string): Target =>
   targetOf(secretKind, {
-    namespace: run.reconciler.stateNamespace,
+    namespace: run.snapshot.reconciler.stateNamespace,
     name: `opless-${hexDigest(resource, id)}`,
   });
 
 /** The claim that a stored id names, if that could be one at all. */
 export function recallClaim(run: Run, id: string): Target | undefined {
-  const target = targetOf(secretKind, { namespace: run.reconciler.stateNamespace, name: parseId(id).name });
+  const target = targetOf(secretKind, {
+    namespace: run.snapshot.reconciler.stateNamespace,
+    name: parseId(id).name,
+  });
   return target.id === id && /^opless-[0-9a-f]{32}$/.test(target.name) ? target : undefined;
 }
-
-/** This primary's claims, as `run.list` takes them. */
-export const claimQuery = (run: Run): [Target, LabelRequirement[]] => [
-  targetOf(secretKind, { namespace: run.reconciler.stateNamespace, name: "" }),
-  requirementsOf({ [claimLabel(run.owner.reconciler)]: run.owner.id }),
-];
 
 /** `undefined` if it is damaged, from a newer release, or no claim at all. */
 export function parseClaim(secret: AnyObject): Claim | undefined {
@@ -68,7 +64,7 @@ export function parseClaim(secret: AnyObject): Claim | undefined {
 }
 
 /** One claim Secret, written only over the version that was last seen. */
-export class ClaimFile {
+export class StoredClaim {
   claim?: Claim;
   readonly #run: Run;
   readonly #target: Target;
@@ -80,7 +76,7 @@ export class ClaimFile {
   }
 
   async load(): Promise<Claim | undefined> {
-    const secret = (this.#secret = await this.#run.get(this.#target));
+    const secret = (this.#secret = await this.#run.cluster.get(this.#target));
     const claim = (this.claim = secret && parseClaim(secret));
     if (secret && (!claim || claimTarget(this.#run, claim.resource, claim.id).id !== this.#target.id)) {
       throw new Failure(
@@ -88,21 +84,21 @@ export class ClaimFile {
         `${describeId(this.#target.id)} is damaged, or from a newer release. Restore it, or delete it to give up the resource.`,
       );
     }
-    this.#run.secrets.learnText(claim?.state);
+    this.#run.cluster.masker.learn(claim?.state);
     return claim;
   }
 
   async save(claim: Claim): Promise<void> {
-    const run = this.#run;
+    const { cluster, snapshot } = this.#run;
     const { name, namespace = "" } = this.#target;
     const { uid, resourceVersion } = this.#secret?.metadata ?? {};
-    const labels = { [claimLabel(run.owner.reconciler)]: run.owner.id };
+    const labels = { [claimLabel(snapshot.owner.reconciler)]: snapshot.owner.id };
     const data = { claim: Buffer.from(toJson(claim)).toString("base64") };
     const body = { metadata: { name, namespace, uid, resourceVersion, labels }, type: claimType, data };
-    const write = () =>
-      run.send(undefined, (kube, options) => kube[uid ? "update" : "create"](secretKind, body, options));
     try {
-      this.#secret = await withStateNamespace(run, write);
+      this.#secret = await writeState(cluster, namespace, (kube, options) =>
+        kube[uid ? "update" : "create"](secretKind, body, options),
+      );
     } catch (error) {
       throw explained(`record the claim on ${claim.resource} ${claim.id}`, error);
     }
@@ -111,7 +107,7 @@ export class ClaimFile {
 
   async remove(): Promise<void> {
     const { uid, resourceVersion } = this.#secret?.metadata ?? {};
-    await this.#run.send(undefined, (kube, { signal }) =>
+    await this.#run.cluster.write({}, (kube, { signal }) =>
       kube.delete(secretKind, this.#target, { preconditions: { uid, resourceVersion }, signal }),
     );
   }

@@ -1,39 +1,45 @@
 import { randomUUID } from "node:crypto";
-import type { ExternalResult } from "../../api/context.ts";
+import type { ExternalResult, ReadOptions } from "../../api/context.ts";
 import { TerminalError } from "../../api/errors.ts";
 import type { External, ExternalCall } from "../../api/external.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { isMap } from "../../kube/json.ts";
+import type { Kind, Ref } from "../../kube/object.ts";
 import { same } from "../../record/hash.ts";
 import { describeId, type Target } from "../../record/ids.ts";
 import { itemKey } from "../../record/record.ts";
-import { type Claim, ClaimFile, claimTarget } from "./claims.ts";
-import { ownerLives } from "../dependents/ownership.ts";
-import { Failure, problemOf, Waiting } from "../run/problems.ts";
-import type { Run } from "../run/run.ts";
+import { ownerExists } from "../dependents/ownership.ts";
+import { getInput } from "../inventory/inputs.ts";
+import { type ItemType, type Proven, remove, type Run } from "../inventory/inventory.ts";
+import { Failure, hasReason, Waiting } from "../problems.ts";
+import { type Claim, claimTarget, recallClaim, StoredClaim } from "./claims.ts";
 
 export type AnyExternal = External<unknown>;
-export type Tools = Pick<ExternalCall<unknown>, "get" | "signal" | "log">;
 
-export interface ExternalWish {
+/** One call of `ctx.external`. */
+interface DesiredExternal {
   resource: AnyExternal;
   id: string;
   desired: unknown;
+  /** Its claim. */
   target: Target;
   adopt?: boolean;
   keep?: boolean;
+  /** Stores the intent. It is called once the resource is known to be ours to make or change. */
+  announce(): Promise<void>;
 }
 
 const deletionPollMs = 2000;
 
 /** Whether the claim covers the resource that is there now. */
 function covers(resource: AnyExternal, { token, phase }: Claim, actual: unknown): boolean {
+  if (actual === undefined) return false;
   if (!resource.ownerOf) return phase !== "failed";
   const tag = resource.ownerOf(actual);
   return tag === token || (tag === undefined && phase === "pending");
 }
 
-function matches({ resource, desired }: ExternalWish, claim: Claim, actual: unknown): boolean {
+function matches({ resource, desired }: DesiredExternal, claim: Claim, actual: unknown): boolean {
   if (resource.matches) return resource.matches(desired, actual);
   const shared = isMap(desired) && isMap(actual) ? Object.keys(desired).filter((key) => key in actual) : [];
   const agree = shared.every((key) => same((desired as never)[key], (actual as never)[key]));
@@ -41,30 +47,31 @@ function matches({ resource, desired }: ExternalWish, claim: Claim, actual: unkn
   return agree && (!resource.update || same(desired, claim.desired));
 }
 
-/** Calls the author's method, and names the resource if it throws. */
-async function attempt<T>(doing: string, title: string, method: () => Promise<T>): Promise<T> {
-  try {
-    return await method();
-  } catch (error) {
-    if (problemOf(error).reason !== "ReconcileError") throw error;
-    throw new Failure("ExternalError", `Cannot ${doing} ${title}: ${messageOf(error)}`, error);
-  }
+/** Returns a function that calls one of the author's methods for a claim, and names the resource if it throws. */
+function callerFor(run: Run, claim: Claim) {
+  const get = async (kind: Kind, ref: Ref, options?: ReadOptions) =>
+    getInput(run, run.outcome.root, kind, ref, options);
+  return async <T>(doing: string, method: (call: ExternalCall<unknown>) => T): Promise<Awaited<T>> => {
+    try {
+      const { token: owner, state } = claim;
+      return await method({ get: get as never, signal: run.signal, log: run.log(), owner, state });
+    } catch (cause) {
+      if (hasReason(cause)) throw cause;
+      const message = `Cannot ${doing} ${claim.resource} ${claim.id}: ${messageOf(cause)}`;
+      throw new Failure("ExternalError", message, { cause });
+    }
+  };
 }
 
-/** Makes an external resource exist as desired. `announce` stores the intent, before anything is made. */
-export async function ensureExternal(
-  run: Run,
-  wish: ExternalWish,
-  tools: Tools,
-  announce: () => Promise<void> | undefined,
-): Promise<ExternalResult<unknown, unknown>> {
-  const { resource, id, desired, keep } = wish;
-  const { reconciler, key, uid } = run.owner;
+async function ensure(run: Run, request: DesiredExternal): Promise<ExternalResult<unknown, unknown>> {
+  const { snapshot, cluster, inventory } = run;
+  const { resource, id, desired, keep } = request;
+  const { reconciler, key: owner, uid } = snapshot.owner;
   const title = `${resource.name} ${id}`;
-  const file = new ClaimFile(run, wish.target);
-  const found = await file.load();
-  const named = found?.reconciler === reconciler && found.owner === key;
-  if (found && !named && (await ownerLives(run, found.owner))) {
+  const stored = new StoredClaim(run, request.target);
+  const found = await stored.load();
+  const named = found?.reconciler === reconciler && found.owner === owner;
+  if (found && !named && (await ownerExists(run, found.owner))) {
     throw new Failure("NotOwned", `${title} belongs to ${describeId(found.owner)}. Choose another name.`);
   }
 
@@ -74,45 +81,39 @@ export async function ensureExternal(
     resource: resource.name,
     id,
     reconciler,
-    owner: key,
+    owner,
     uid,
     keep,
     phase: "made",
     ...inherited,
   };
-  const call = (): ExternalCall<unknown> => ({ ...tools, owner: claim.token, state: claim.state });
-  const read = () => attempt("read", title, () => resource.read(desired, call()));
+  const call = callerFor(run, claim);
+  const read = () => cluster.observe(() => call("read", (how) => resource.read(desired, how)));
   const save = async (phase: Claim["phase"]) => {
     const next = { ...claim, phase, desired };
-    run.secrets.learnText(claim.state);
-    if (!same(next, file.claim)) await file.save(next);
+    cluster.masker.learn(claim.state);
+    if (!same(next, stored.claim)) await stored.save(next);
   };
 
   const actual = await read();
-  const ours = named && actual !== undefined && covers(resource, found, actual);
-  if (actual !== undefined && !ours && !wish.adopt) {
-    throw new Failure(
-      "NotOwned",
-      `${title} already exists, and nothing proves that this operator made it. Remove it, choose another name, or adopt it.`,
-    );
+  const ours = named && covers(resource, found, actual);
+  if (actual !== undefined && !ours && !request.adopt) {
+    const message = `${title} already exists, and nothing proves that this operator made it. Remove it, choose another name, or adopt it.`;
+    throw new Failure("NotOwned", message);
   }
-  await announce();
+  await request.announce();
+  inventory.noteExternalRead();
   const settled = ours && found.phase === "made";
-  const outcome =
-    actual === undefined ? "created" : settled && matches(wish, claim, actual) ? "unchanged" : "updated";
-  const change = { action: outcome === "created" ? "create" : "update", title } as const;
-  // What is read outside the cluster leaves no version, so it may always be new.
-  run.hasNews = true;
-  if (run.dry) {
-    if (outcome !== "unchanged" || !same({ ...claim, desired }, found)) run.changes.push(change);
-    return { id, outcome, actual, state: outcome === "created" ? undefined : claim.state };
-  }
+  const inOrder = settled && matches(request, claim, actual);
+  const outcome = actual === undefined ? "created" : inOrder ? "unchanged" : "updated";
+  const changes = !inOrder || !same({ ...claim, desired }, found);
+  if (actual === undefined) claim.state = undefined;
 
   const create = async () => {
     claim.state = undefined;
     await save("pending");
     try {
-      claim.state = await attempt("create", title, () => resource.create(desired, call()));
+      claim.state = await call("create", (how) => resource.create(desired, how));
     } catch (error) {
       // A claim left pending would cover whatever somebody else makes under this name later.
       if ((await read().catch(() => true)) === undefined) await save("failed");
@@ -120,28 +121,25 @@ export async function ensureExternal(
     }
   };
 
-  if (actual === undefined) {
-    await create();
-  } else if (outcome === "updated" && resource.update) {
-    if (!ours) await save("pending");
-    // After a crash, a change back to the old values would otherwise look like no change.
-    else if (settled && !resource.matches && !same(desired, found.desired)) await save("updating");
-    claim.state =
-      (await attempt("update", title, async () => resource.update?.(desired, actual, call()))) ?? claim.state;
-  } else if (!settled && ours && resource.ownerOf?.(actual) === claim.token) {
-    // What `create` returned was lost in a crash, and nothing has used the resource since.
-    await attempt("delete", title, () => resource.delete(desired, call()));
-    await create();
-  } else if (outcome === "updated" && !matches(wish, claim, actual)) {
-    throw new TerminalError(
-      `${title} differs from what is desired and has no update method. Restore the old values.`,
-      {
-        reason: "ImmutableField",
-      },
-    );
-  }
-  await save("made");
-  if (outcome !== "unchanged") run.changes.push(change);
+  await cluster.perform(async () => {
+    if (actual === undefined) {
+      await create();
+    } else if (!inOrder && resource.update) {
+      if (!ours) await save("pending");
+      // After a crash, a change back to the old values would otherwise look like no change.
+      else if (settled && !resource.matches && !same(desired, found.desired)) await save("updating");
+      claim.state = (await call("update", (how) => resource.update?.(desired, actual, how))) ?? claim.state;
+    } else if (!settled && ours && resource.ownerOf?.(actual) === claim.token) {
+      // What `create` returned was lost in a crash, and nothing has used the resource since.
+      await remove({ remove: () => call("delete", (how) => resource.delete(desired, how)) });
+      await create();
+    } else if (!inOrder && !matches(request, claim, actual)) {
+      const message = `${title} differs from what is desired and has no update method. Restore the old values.`;
+      throw new TerminalError(message, { reason: "ImmutableField" });
+    }
+    await save("made");
+  });
+  if (changes) cluster.changed(outcome === "created" ? "create" : "update", title);
   return { id, outcome, actual, state: claim.state };
 }
 
@@ -150,39 +148,41 @@ async function isSuperseded(run: Run, resource: AnyExternal, claim: Claim): Prom
   const id = resource.id(claim.desired);
   if (id === claim.id) return false;
   const successor = claimTarget(run, resource.name, id);
-  return (
-    run.wanted.has(itemKey({ type: "external", id: successor.id })) ||
-    (await run.get(successor, true)) !== undefined
-  );
+  if (run.inventory.requested.has(itemKey({ type: "external", id: successor.id }))) return true;
+  return (await run.cluster.get(successor, true)) !== undefined;
 }
 
-/** Deletes the resource that a claim proves to be this primary's, and then the claim. */
-export async function removeExternal(run: Run, target: Target, tools: Tools): Promise<void> {
-  const file = new ClaimFile(run, target);
-  const claim = await file.load();
-  const { reconciler, uid } = run.owner;
-  if (claim?.reconciler !== reconciler || claim.uid !== uid || claim.keep) return;
+async function prove(run: Run, target: Target): Promise<Proven | undefined> {
+  const { snapshot, cluster, outcome } = run;
+  const stored = new StoredClaim(run, target);
+  const claim = await stored.load();
+  const { reconciler, uid } = snapshot.owner;
+  if (claim?.reconciler !== reconciler || claim.uid !== uid || claim.keep) return undefined;
   const title = `${claim.resource} ${claim.id}`;
-  const resource = run.reconciler.externals.find(({ name }) => name === claim.resource) as
-    AnyExternal | undefined;
+  const resource = snapshot.reconciler.externals.find(({ name }) => name === claim.resource) as AnyExternal;
   if (!resource) {
-    throw new Failure(
-      "Undeclared",
-      `Cannot delete ${title}: "externals" no longer lists its kind. Put that back to have it deleted, or delete ${describeId(target.id)} to leave it.`,
-    );
+    const message = `Cannot delete ${title}: "externals" no longer lists its kind. Put that back to have it deleted, or delete ${describeId(target.id)} to leave it.`;
+    throw new Failure("Undeclared", message);
   }
-  const call = { ...tools, owner: claim.token, state: claim.state };
-  const remains = async () => {
-    const actual = await attempt("read", title, () => resource.read(claim.desired, call));
-    return actual !== undefined && covers(resource, claim, actual);
-  };
-  if (!(await isSuperseded(run, resource, claim)) && (await remains())) {
-    if (!run.dry) await attempt("delete", title, () => resource.delete(claim.desired, call));
-    run.changes.push({ action: "delete", title });
-    if (!run.dry && (await remains())) {
-      run.recheckEvery(deletionPollMs);
+  const call = callerFor(run, claim);
+  const exists = async () =>
+    covers(resource, claim, await call("read", (how) => resource.read(claim.desired, how)));
+  if ((await isSuperseded(run, resource, claim)) || !(await exists()))
+    return { remove: () => stored.remove() };
+  return {
+    async remove() {
+      await cluster.perform(() => call("delete", (how) => resource.delete(claim.desired, how)));
+      cluster.changed("delete", title);
+      if (!(await cluster.perform(exists))) return stored.remove();
+      outcome.recheckEvery(deletionPollMs);
       throw new Waiting("Terminating", `${title} is being deleted.`);
-    }
-  }
-  if (!run.dry) await file.remove();
+    },
+  };
 }
+
+/** A resource outside Kubernetes. The proof is its claim, which is deleted after it. */
+export const externals: ItemType<DesiredExternal, ExternalResult<unknown, unknown>> = {
+  ensure,
+  locate: recallClaim,
+  prove,
+};

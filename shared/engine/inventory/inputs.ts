@@ -1,36 +1,41 @@
 import type { ReadOptions } from "../../api/context.ts";
+import { TerminalError } from "../../api/errors.ts";
 import { isKindNotServed } from "../../kube/errors.ts";
-import type { AnyObject, KubeObject } from "../../kube/object.ts";
-import type { LabelRequirement } from "../../kube/selector.ts";
+import type { AnyObject, Kind, KubeObject, Ref } from "../../kube/object.ts";
+import { requirementsOf, type Selector } from "../../kube/selector.ts";
 import { isOlder } from "../../kube/watch.ts";
 import { combineVersions, unserved, versionOf } from "../../record/content.ts";
 import type { Target } from "../../record/ids.ts";
 import type { Input } from "../../record/record.ts";
-import { Waiting } from "../run/problems.ts";
-import type { Run } from "../run/run.ts";
+import type { Scope } from "../outcome.ts";
+import { rethrow, Waiting } from "../problems.ts";
+import type { Run } from "./inventory.ts";
+import { locate } from "./targets.ts";
 
-export type InputView = Pick<Input, "fields" | "ready" | "own" | "selector">;
+/** Which changes of an input ask for another run. */
+export type Watch = Pick<Input, "fields" | "ready" | "own" | "selector">;
+export type ListOptions = ReadOptions & { namespace?: string; allNamespaces?: boolean };
+
+const discoveryPollMs = 5000;
 
 /** Makes the objects that were found, perhaps none, an input of the run. */
-export function trackObjects(run: Run, target: Target, view: InputView, objects: (KubeObject | undefined)[]) {
+export function trackObjects(run: Run, target: Target, watch: Watch, objects: (KubeObject | undefined)[]) {
   const found = objects.filter((object) => object !== undefined);
   const versions = found.map(({ metadata }) => metadata.resourceVersion);
-  run.track({
+  run.inventory.track({
     id: target.id,
-    ...view,
-    version: combineVersions(found.map((object) => versionOf(target.kind, object, view))),
+    ...watch,
+    version: combineVersions(found.map((object) => versionOf(target.kind, object, watch))),
     at: versions.reduce<string | undefined>((a, b) => (a && isOlder(b, a) ? a : b), undefined),
   });
 }
 
 /** Has the watcher ask for a run when the target's kind is installed. */
-export function awaitKind(run: Run, target: Target): Waiting {
-  run.track({ id: target.id, fields: ["metadata.name"], version: unserved });
+export function awaitKind({ inventory }: Run, target: Target): Waiting {
+  inventory.track({ id: target.id, fields: ["metadata.name"], version: unserved });
   const { kind, group, version } = target.kind;
-  return new Waiting(
-    "KindNotInstalled",
-    `The cluster does not serve ${kind} in ${group}/${version}. Install its CRD.`,
-  );
+  const message = `The cluster does not serve ${kind} in ${group}/${version}. Install its CRD.`;
+  return new Waiting("KindNotInstalled", message);
 }
 
 /** For `.catch`: a kind that is not installed is a reason to wait, and never means "absent". */
@@ -38,19 +43,52 @@ export const waitIfUnserved = (run: Run, target: Target) => (error: unknown) => 
   throw isKindNotServed(error) ? awaitKind(run, target) : error;
 };
 
-export async function readInput(run: Run, target: Target, view: InputView): Promise<AnyObject | undefined> {
-  const object = await run.get(target).catch(waitIfUnserved(run, target));
-  trackObjects(run, target, view, [object]);
+export async function readInput(run: Run, target: Target, watch: Watch): Promise<AnyObject | undefined> {
+  const object = await run.cluster
+    .get(target)
+    .catch(waitIfUnserved(run, target))
+    .catch(rethrow("read", target));
+  trackObjects(run, target, watch, [object]);
   return object;
 }
 
-export async function listInput(
+/** `ctx.get` */
+export function getInput(run: Run, scope: Scope, kind: Kind, ref: Ref, { fields, home }: ReadOptions = {}) {
+  if (!ref?.name)
+    throw new TerminalError(`Cannot read a ${kind.kind} with no name.`, { reason: "InvalidName" });
+  return readInput(run, locate(run, home ? undefined : scope.cluster, "reads", kind, ref), { fields });
+}
+
+/** `ctx.list` */
+export async function listInputs(
   run: Run,
-  target: Target,
-  selector: LabelRequirement[],
-  { fields }: ReadOptions,
-): Promise<AnyObject[]> {
-  const objects = await run.list(target, selector).catch(waitIfUnserved(run, target));
-  trackObjects(run, target, { selector, fields }, objects);
-  return objects;
+  scope: Scope,
+  kind: Kind,
+  labels?: Selector,
+  options: ListOptions = {},
+) {
+  const { home, allNamespaces, fields } = options;
+  const selector = requirementsOf(labels);
+  const limit = allNamespaces ? run.snapshot.reconciler.declared.namespaces : undefined;
+  const lists = (limit ?? [options.namespace]).map(async (namespace) => {
+    const cluster = home ? undefined : scope.cluster;
+    const target = locate(run, cluster, "reads", kind, { name: "", namespace }, allNamespaces && !limit);
+    const objects = await run.cluster
+      .list(target, selector)
+      .catch(waitIfUnserved(run, target))
+      .catch(rethrow("list", target));
+    trackObjects(run, target, { selector, fields }, objects);
+    return objects;
+  });
+  return (await Promise.all(lists)).flat();
+}
+
+/** `ctx.kind` */
+export async function findKind(run: Run, scope: Scope, { apiVersion, kind }: Omit<KubeObject, "metadata">) {
+  const served = await run.cluster.reader.kinds(apiVersion, scope.cluster, kind);
+  const found = served.find((each) => each.kind.toLowerCase() === kind.toLowerCase());
+  if (found) return found;
+  run.outcome.recheckEvery(discoveryPollMs);
+  const message = `The cluster does not serve ${kind} in ${apiVersion}. Install its CRD, or correct the name.`;
+  throw new Waiting("KindNotInstalled", message);
 }

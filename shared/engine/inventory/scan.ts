@@ -1,4 +1,4 @@
-import { ClusterGoneError } from "../../kube/clusters.ts";
+import { ClusterGoneError, secretKind } from "../../kube/clusters.ts";
 import { isKindNotServed } from "../../kube/errors.ts";
 import { kindId } from "../../kube/object.ts";
 import { requirementsOf } from "../../kube/selector.ts";
@@ -10,34 +10,26 @@ import {
   ownedAtHome,
 } from "../../record/declarations.ts";
 import { describeId, objectId, parseId, placeOf, type Target, targetOf } from "../../record/ids.ts";
-import { absent, deleterOf, namesOwner, sight } from "../../record/mark.ts";
-import { ownerLabel } from "../../record/names.ts";
-import { hasFinalizer, type Item, itemKey } from "../../record/record.ts";
-import { claimQuery } from "../externals/claims.ts";
-import type { IntentLog } from "../primary/intents.ts";
-import { explained } from "../run/problems.ts";
-import type { Run } from "../run/run.ts";
-import { unknownScope } from "../run/scope.ts";
-import { knownKinds, recall } from "./targets.ts";
+import { absent, deleterOf, fingerprintOf, namesOwner } from "../../record/mark.ts";
+import { claimLabel, ownerLabel } from "../../record/names.ts";
+import { hasFinalizer } from "../../record/record.ts";
+import { explained } from "../problems.ts";
+import { type Run, unknownScope } from "./inventory.ts";
+import { recall } from "./targets.ts";
 
-// Finding out how the cluster differs from the record: from the hint, or by listing.
+// Finds out how the cluster differs from the record: from the trigger's hint, or by listing.
 
-/** Its kind or its cluster has been removed, and the object with it as far as we can ever know. */
-export const isOutOfExistence = (error: unknown): boolean =>
-  isKindNotServed(error) || error instanceof ClusterGoneError;
-
-function suspect(run: Run, item: Pick<Item, "id" | "type">): void {
-  const key = itemKey(item);
-  if (!item.type) run.suspects.add(key);
-  if (!run.items.has(key)) run.items.set(key, { ...item, scope: unknownScope });
+/** For `.catch`: an object whose kind or cluster has been removed is out of reach for good. */
+export function absentIfRemoved(error: unknown): undefined {
+  if (!isKindNotServed(error) && !(error instanceof ClusterGoneError)) throw error;
 }
 
 /** The lists that together cover one place, each within what the declarations allow. */
-function listsOf(run: Run, place: string): Target[] {
-  const { declared } = run.reconciler;
-  const { metadata } = run.primary;
+function listsOf({ snapshot, inventory }: Run, place: string): Target[] {
+  const { declared } = snapshot.reconciler;
+  const { metadata } = snapshot.primary;
   const { kindId: id, cluster } = parseId(place);
-  const kind = declaredKind(declared, "owns", id) ?? knownKinds(run)[id];
+  const kind = declaredKind(declared, "owns", id) ?? inventory.kinds[id];
   if (!kind?.plural || kindId(kind) !== id) return [];
   const lists = entriesCovering(declared, "owns", kind).flatMap((access) =>
     namespacesOf(declared, access, kind, metadata).flatMap((namespace) =>
@@ -48,82 +40,109 @@ function listsOf(run: Run, place: string): Target[] {
   return [...new Map(allowed.map((target) => [target.id, target])).values()];
 }
 
-/** Lists one place by label. Whatever there does not match the record becomes a suspect. */
-export async function surveyPlace(run: Run, place: string): Promise<void> {
-  if (run.surveyed.has(place)) return;
-  const { reconciler, id: ownerId, uid } = run.owner;
+/** Lists one place by label. Whatever there does not match the record is in doubt. */
+export async function scanPlace(run: Run, place: string): Promise<void> {
+  const { snapshot, cluster, inventory } = run;
+  const { owner } = snapshot;
+  if (inventory.scanned.has(place)) return;
+  const selector = requirementsOf({ [ownerLabel(owner.reconciler)]: owner.id });
   const matching = new Set<string>();
-  await Promise.all(
-    listsOf(run, place).map(async (list) => {
-      const objects = await run
-        .list(list, requirementsOf({ [ownerLabel(reconciler)]: ownerId }), true)
-        .catch((error) => {
-          if (isOutOfExistence(error)) return [];
-          throw explained(`list ${describeId(place)}`, error);
-        });
-      for (const object of objects) {
-        const id = objectId(list.kind, object.metadata, list.cluster);
-        const seen = sight(reconciler, list, object);
-        if (!seen || !namesOwner(seen.mark, run.owner)) continue;
-        const recorded = run.items.get(id);
-        if (recorded?.fingerprint === seen.fingerprint) matching.add(id);
-        else if (recorded || deleterOf(seen.mark, object.metadata) === uid) suspect(run, { id });
-      }
-    }),
-  );
-  for (const { id, type, fingerprint } of run.items.values()) {
-    if (!type && placeOf(id) === place && !matching.has(id) && fingerprint !== absent) run.suspects.add(id);
-  }
-  run.surveyed.add(place);
-}
-
-/** Every place where this primary may have a dependent. */
-function placesOf(run: Run, intents: IntentLog): string[] {
-  const declared = ownedAtHome(run.reconciler.declared).map((kind) => objectId(kind, { name: "" }));
-  const recorded = [...run.items.values()].filter(({ type }) => !type).map(({ id }) => placeOf(id));
-  return [...new Set([...declared, ...recorded, ...intents.stored("places")])];
-}
-
-/** Returns the lists that failed. What they would have covered becomes suspect. */
-export async function surveyAll(
-  run: Run,
-  intents: IntentLog,
-): Promise<{ error: unknown; cluster?: string }[]> {
-  const claims = async () => {
-    if (run.reconciler.externals.length === 0) return;
-    const [target, selector] = claimQuery(run);
-    for (const { metadata } of await run.list(target, selector, true)) {
-      suspect(run, { type: "external", id: objectId(target.kind, metadata) });
+  const scan = async (list: Target) => {
+    for (const object of (await cluster.list(list, selector, true).catch(absentIfRemoved)) ?? []) {
+      const id = objectId(list.kind, object.metadata, list.cluster);
+      const marked = fingerprintOf(owner.reconciler, list, object);
+      if (!marked || !namesOwner(marked.mark, owner)) continue;
+      const recorded = inventory.items.get(id);
+      if (recorded?.fingerprint === marked.fingerprint) matching.add(id);
+      else if (recorded || deleterOf(marked.mark, object.metadata) === owner.uid) inventory.doubt({ id });
     }
   };
-  const places = placesOf(run, intents);
-  const results = await Promise.allSettled([...places.map((place) => surveyPlace(run, place)), claims()]);
-  for (const { id, type } of run.items.values())
-    if (!type && !run.surveyed.has(placeOf(id))) run.suspects.add(id);
+  await Promise.all(listsOf(run, place).map(scan)).catch((error) => {
+    throw explained(`list ${describeId(place)}`, error);
+  });
+  for (const { id, type, fingerprint } of inventory.items.values()) {
+    if (!type && placeOf(id) === place && !matching.has(id) && fingerprint !== absent)
+      inventory.doubt({ id });
+  }
+  inventory.noteScanned(place);
+}
+
+async function scanClaims({ snapshot: { reconciler, owner }, cluster, inventory }: Run): Promise<void> {
+  if (reconciler.externals.length === 0) return;
+  const claims = targetOf(secretKind, { namespace: reconciler.stateNamespace, name: "" });
+  const selector = requirementsOf({ [claimLabel(owner.reconciler)]: owner.id });
+  for (const { metadata } of await cluster.list(claims, selector, true)) {
+    inventory.doubt({ type: "external", id: objectId(secretKind, metadata) });
+  }
+}
+
+/** A run that crashed may have made these without recording them. */
+function recallIntents({ snapshot, inventory }: Run): void {
+  for (const type of ["patch", "external"] as const) {
+    for (const id of snapshot.intents[type] ?? []) inventory.doubt({ type, id });
+  }
+}
+
+/** Lists everywhere that the primary may have an item. Returns the lists that failed. */
+export async function scanAll(run: Run): Promise<{ error: unknown; cluster?: string }[]> {
+  const { snapshot, inventory } = run;
+  recallIntents(run);
+  const dependents = () => [...inventory.items.values()].filter(({ type }) => !type);
+  const declared = ownedAtHome(snapshot.reconciler.declared).map((kind) => objectId(kind, { name: "" }));
+  const recorded = dependents().map(({ id }) => placeOf(id));
+  const places = [...new Set([...declared, ...recorded, ...(snapshot.intents.places ?? [])])];
+  const results = await Promise.allSettled([
+    ...places.map((place) => scanPlace(run, place)),
+    scanClaims(run),
+  ]);
+  for (const { id } of dependents()) if (!inventory.scanned.has(placeOf(id))) inventory.doubt({ id });
   return results.flatMap((result, i) =>
     result.status === "rejected" ? [{ error: result.reason, cluster: parseId(places[i] ?? "").cluster }] : [],
   );
 }
 
-/** A run that crashed may have made these without recording them. */
-export function recallIntents(run: Run, intents: IntentLog): void {
-  for (const type of ["patch", "external"] as const)
-    for (const id of intents.stored(type)) suspect(run, { type, id });
-}
-
 /** Works out which dependents may be skipped, and which may be written without a read. */
-export async function takeStock(run: Run, intents: IntentLog): Promise<void> {
-  const { hint } = run.trigger;
-  recallIntents(run, intents);
-  const recordLost = !run.before && hasFinalizer(run.owner.reconciler, run.primary);
+export async function takeInventory(run: Run): Promise<void> {
+  const { snapshot, inventory } = run;
+  const { hint } = snapshot.trigger;
+  const recordLost = !snapshot.record && hasFinalizer(snapshot.owner.reconciler, snapshot.primary);
   if (!hint || recordLost) {
     // A place that cannot be listed fails the scope that uses it, and no other.
-    await surveyAll(run, intents);
-    run.verified = true;
-    return;
+    await scanAll(run);
+    return inventory.noteVerified();
   }
-  for (const id of hint.differs) if (recall(run, "owns", id)?.name) suspect(run, { id });
-  // Against another record the hint proves nothing, so each write is preceded by a read. Skipping is
-  // still safe: the watcher asks again for whatever differs from the new record.
-  run.verified = hint.record === run.stored.digest;
+  recallIntents(run);
+  for (const id of hint.differs) if (recall(run, "owns", id)?.name) inventory.doubt({ id });
+  // A hint for another record proves nothing, so each write is preceded by a read. Skipping is still safe,
+  // as the watcher asks again for whatever differs from the new record.
+  if (hint.record === snapshot.stored.digest) inventory.noteVerified();
+}
+
+/**
+ * Records the present state of the dependents that are still in doubt, so that the watcher stops asking.
+ * They lose their stamp, and so are applied again by a run that reaches them.
+ */
+export async function recordDoubts(run: Run): Promise<void> {
+  const { snapshot, cluster, inventory } = run;
+  const { owner } = snapshot;
+  const look = async (id: string) => {
+    const item = inventory.items.get(id);
+    const target = item && recall(run, "owns", id);
+    if (!item || !target?.name) return;
+    // A second read could record the very change that the run waits for, and then nothing would wake it.
+    const live = inventory.lastRead.get(id) ?? (await cluster.get(target, true).catch(absentIfRemoved));
+    const marked = live && fingerprintOf(owner.reconciler, target, live);
+    const ours = marked && namesOwner(marked.mark, owner) ? marked : undefined;
+    const fingerprint = ours?.fingerprint ?? absent;
+    if (item.scope === unknownScope && ours?.mark.uid !== owner.uid) inventory.drop(id);
+    else if (fingerprint !== item.fingerprint) {
+      inventory.amend(id, {
+        stamp: item.done && item.stamp,
+        fingerprint,
+        at: live?.metadata.resourceVersion,
+      });
+    }
+  };
+  // One that cannot be read stays as recorded, and the watcher asks again later.
+  await Promise.allSettled([...inventory.inDoubt].map(look));
 }

@@ -11,18 +11,24 @@ import {
   type Use,
 } from "../../record/declarations.ts";
 import { describeId, type Target, targetOf } from "../../record/ids.ts";
-import { readIntents } from "../../record/record.ts";
-import type { Run } from "../run/run.ts";
-import type { Scope } from "../run/scope.ts";
+import type { Snapshot } from "../snapshot.ts";
+import type { Run } from "./inventory.ts";
 
 const verbs = { owns: "apply", reads: "read", patches: "patch" };
 
 /** The object that a call means, if the reconciler has declared that it may use it so. */
-export function locate(run: Run, scope: Scope, use: Use, kind: KindInfo, ref: Ref, anywhere = false): Target {
-  const { declared } = run.reconciler;
-  const primary = run.primary.metadata;
+export function locate(
+  { snapshot, inventory }: Run,
+  cluster: string | undefined,
+  use: Use,
+  kind: KindInfo,
+  ref: Ref,
+  anywhere = false,
+): Target {
+  const { declared } = snapshot.reconciler;
+  const primary = snapshot.primary.metadata;
   const namespace = anywhere ? undefined : ref.namespace || homeNamespace(declared.for, primary);
-  const target = targetOf(kindInfo(kind), { name: ref.name, namespace }, scope.cluster);
+  const target = targetOf(kindInfo(kind), { name: ref.name, namespace }, cluster);
   const refuse = (problem: string, reason = "Undeclared") =>
     new TerminalError(`Cannot ${verbs[use]} ${describeId(target.id)}: ${problem}`, { reason });
 
@@ -35,24 +41,24 @@ export function locate(run: Run, scope: Scope, use: Use, kind: KindInfo, ref: Re
   if (kind.namespaced && !namespace && ref.name) {
     throw refuse("the primary has no namespace to default to. Give one.", "InvalidName");
   }
-  if (!accessTo(declared, use, primary, target)) throw refuse(remedy(run, use, target));
-  if (!declaredKind(declared, use, kindId(kind))) run.kinds[kindId(kind)] = target.kind;
+  if (!accessTo(declared, use, primary, target)) throw refuse(remedy(snapshot, use, target));
+  if (!declaredKind(declared, use, kindId(kind))) inventory.noteKind(target.kind);
   return target;
 }
 
 /** Refuses a scope's cluster unless the reconciler may take credentials from where that one's are. */
-export function checkCluster({ reconciler, primary }: Run, cluster: string): void {
+export function checkCluster({ reconciler, primary }: Snapshot, cluster: string): void {
   const allowed = credentialsNamespace(reconciler.declared, primary.metadata);
   if (allowed && parseClusterId(cluster)?.namespace === allowed) return;
   throw new TerminalError(
     allowed
-      ? `A scope's cluster must name a Secret or a KubeFedCluster in namespace ${allowed}. Move it there, or change "clusters".`
+      ? `A scope's cluster must have its credentials in namespace ${allowed}. Move them there, or change "clusters".`
       : `Other clusters are not declared. Set "clusters" on the reconciler.`,
     { reason: "Undeclared" },
   );
 }
 
-function remedy({ reconciler: { declared } }: Run, use: Use, target: Target): string {
+function remedy({ reconciler: { declared } }: Snapshot, use: Use, target: Target): string {
   const entries = entriesCovering(declared, use, target.kind);
   if (entries.length === 0) return `its kind is not declared. Add ${target.kind.kind} to "${use}".`;
   if (!target.cluster && entries.every(({ remote }) => remote)) {
@@ -66,17 +72,10 @@ function remedy({ reconciler: { declared } }: Run, use: Use, target: Target): st
     : `it is outside the declared namespace. Set "crossNamespace: true" or "namespace" on its entry in "${use}".`;
 }
 
-/** Where the kinds are served that are known only at run time. */
-export const knownKinds = (run: Run): Record<string, KindInfo> => ({
-  ...readIntents(run.owner.reconciler, run.primary).kinds,
-  ...run.before?.kinds,
-  ...run.kinds,
-});
-
 /** The target of an id from the record, the intents or a hint, unless the declarations rule it out. */
-export const recall = (run: Run, use: Use, id: string): Target | undefined =>
-  resolveId(run.reconciler.declared, use, run.primary.metadata, id, knownKinds(run))?.target;
+export const recall = ({ snapshot, inventory }: Run, use: Use, id: string): Target | undefined =>
+  resolveId(snapshot.reconciler.declared, use, snapshot.primary.metadata, id, inventory.kinds)?.target;
 
 /** Whether an owner reference to the primary is valid on the target, so garbage collection removes it. */
-export const isCollectable = ({ primary }: Run, { cluster, namespace }: Target): boolean =>
+export const isCollectable = ({ primary }: Snapshot, { cluster, namespace }: Target): boolean =>
   cluster === undefined && (!primary.metadata.namespace || namespace === primary.metadata.namespace);

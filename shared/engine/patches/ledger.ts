@@ -36,7 +36,7 @@ function step(node: unknown, by: Path[number]): unknown {
   return Array.isArray(node) ? node[findItem(node, by.item)] : undefined;
 }
 
-export interface Revision {
+export interface Merged {
   object: KubeObject;
   added: Entry[];
   /** Where somebody else's value stands in the way of ours. */
@@ -44,7 +44,7 @@ export interface Revision {
 }
 
 /** The target with `fields` in it, and without what the ledger lists beyond them. Nothing else moves. */
-export function revise(live: KubeObject, manager: string, ledger: Entry[], fields: JsonMap): Revision {
+export function revise(live: KubeObject, manager: string, ledger: Entry[], fields: JsonMap): Merged {
   const object = structuredClone(live);
   // Not the target's uid, which a restored backup changes.
   const hash = (value: unknown) => digest(manager, value);

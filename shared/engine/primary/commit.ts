@@ -10,19 +10,16 @@ import {
   recordText,
   type RunRecord,
 } from "../../record/record.ts";
+import type { Run } from "../inventory/inventory.ts";
+import { limits } from "../limits.ts";
+import { type Problem, summarize } from "../problems.ts";
+import { sendEvents } from "./events.ts";
 import type { IntentLog } from "./intents.ts";
-import { distinctEvents, sendEvents } from "./events.ts";
-import { limits } from "../run/limits.ts";
-import { essenceOf, nextRecord } from "../inventory/next-record.ts";
-import { statusPreview } from "../cluster/preview.ts";
-import { patchPrimary, setAnnotations, setFinalizer, updateStatus } from "./primary.ts";
-import { type Problem, summarize } from "../run/problems.ts";
-import type { Run } from "../run/run.ts";
-import { instability, nextStatus, presentable, statusOf } from "./status.ts";
-import { removeWitness } from "./orphan-marker.ts";
-
-/** While it is contested, a primary looks again this often, so that the condition goes when the fight ends. */
-const contestedPollMs = 120_000;
+import { essenceOf, nextRecord } from "./next-record.ts";
+import { deleteMarker } from "./orphan-marker.ts";
+import { type PrimaryWriter, setAnnotations, setFinalizer } from "./primary.ts";
+import { instability } from "./stability.ts";
+import { nextStatus, statusOf, statusSides } from "./status.ts";
 
 export interface CommitOptions {
   /** The function did not run. Everything stays as recorded, and only a change of the primary wakes it. */
@@ -31,16 +28,35 @@ export interface CommitOptions {
   unversioned?: boolean;
 }
 
-function recordWithVerdict(run: Run, problem: Problem | undefined, options: CommitOptions): RunRecord {
-  const { before, reconciler } = run;
+function finalRecord(run: Run, problem: Problem | undefined, options: CommitOptions): RunRecord {
+  const { record: before, reconciler, signature } = run.snapshot;
   const record = nextRecord(run);
   if (options.held || options.unversioned) record.by = before?.by;
   record.state = options.held ? "held" : problem?.state;
   // A fresh edit starts the backoff afresh.
   if (record.state === "failed")
-    record.failedSince = (before?.seen === run.seen && before.failedSince) || Date.now();
-  if (!reconciler.declared.ownStatus) record.message = problem && presentable(run, problem.message);
-  return record;
+    record.failedSince = (before?.seen === signature && before.failedSince) || Date.now();
+  if (!reconciler.declared.ownStatus) record.message = problem && run.cluster.masker.message(problem.message);
+  if (!run.cluster.dry) return record;
+  // A run that writes nothing causes no churn, and an instant from the clock would differ in each.
+  return {
+    ...record,
+    churn: before?.churn,
+    recheckAt: record.recheckAt && (before?.recheckAt ?? record.recheckAt),
+  };
+}
+
+/** A primary whose status is not ours reports its outcome in Events. */
+function reportInEvents(run: Run, record: RunRecord, problem: Problem | undefined): void {
+  const { name } = run.snapshot.reconciler;
+  const {
+    state,
+    reason = "Reconciled",
+    message = `Reconciler "${name}" has applied everything.`,
+  } = problem ?? {};
+  run.outcome.addEvent({ type: state && state !== "waiting" ? "Warning" : "Normal", reason, message });
+  const slowed = instability(run, record);
+  if (slowed) run.outcome.addEvent({ type: "Warning", ...slowed });
 }
 
 /** Leaves the run's outcome on the primary, in one write unless a finalizer comes off too. */
@@ -49,58 +65,41 @@ export async function commit(
   intents: IntentLog,
   options: CommitOptions = {},
 ): Promise<Problem | undefined> {
-  const { declared } = run.reconciler;
+  const { snapshot, cluster, inventory, outcome } = run;
+  const { writer } = intents;
+  const { declared } = snapshot.reconciler;
   const { name, ownStatus } = declared;
-  if (run.contested.length > 0) run.recheckEvery(contestedPollMs);
-  let problem = summarize(run.problems);
-  let record = recordWithVerdict(run, problem, options);
+  let problem = summarize([...outcome.problems]);
+  let record = finalRecord(run, problem, options);
 
   const maxBytes = ownStatus ? limits.statusRecordBytes : limits.annotationRecordBytes;
   if (JSON.stringify(record).length > maxBytes) {
-    const message = `The record of ${run.items.size} dependents and ${run.inputs.size} inputs is over ${maxBytes} bytes. Spread them over several primaries.`;
+    const message = `The record of ${inventory.items.size} dependents and ${inventory.inputs.size} inputs is over ${maxBytes} bytes. Spread them over several primaries.`;
     problem = { state: "stalled", reason: "TooManyDependents", message };
-    record = {
-      ...recordWithVerdict(run, problem, { held: true }),
-      closed: undefined,
-      open: undefined,
-      items: undefined,
-      inputs: undefined,
-      actions: undefined,
-    };
+    const { closed, open, items, inputs, actions, ...rest } = finalRecord(run, problem, { held: true });
+    record = rest;
   }
+  if (!ownStatus) reportInEvents(run, record, problem);
+  record.events = await sendEvents(run);
+  record.witness = intents.hasMarker || undefined;
 
-  if (!ownStatus) {
-    const {
-      state,
-      reason = "Reconciled",
-      message = `Reconciler "${name}" has applied everything.`,
-    } = problem ?? {};
-    run.events.push({ type: state && state !== "waiting" ? "Warning" : "Normal", reason, message });
-    const slowed = instability(run, record);
-    if (slowed) run.events.push({ type: "Warning", ...slowed });
-  }
-  const events = distinctEvents(run);
-  if (events.size > 0) record.events = [...events.keys()].sort();
-  await sendEvents(run, events);
-
+  const isAsRead = ({ metadata }: KubeObject) =>
+    metadata.resourceVersion === snapshot.primary.metadata.resourceVersion;
   const textOf = (guard: string | undefined, primary: KubeObject) => {
     const next = { ...record, guard };
-    const stored =
-      primary.metadata.resourceVersion === run.readAt ? run.stored : readRecord(declared, primary);
-    const unchanged =
-      stored.record?.seen === next.seen && essenceOf(stored.record, run.dry) === essenceOf(next, run.dry);
+    const { record: stored } = isAsRead(primary) ? snapshot : readRecord(declared, primary);
+    const unchanged = stored?.seen === next.seen && essenceOf(stored) === essenceOf(next);
     return unchanged ? (recordText(declared, primary) as string) : JSON.stringify(next);
   };
-
   /** A manual run, or a newer release, has handled the latest version meanwhile. Its record stands. */
   const overtaken = (primary: KubeObject) => {
-    if (primary.metadata.resourceVersion === run.readAt) return false;
+    if (isAsRead(primary)) return false;
     const { record: theirs, digest, newer } = readRecord(declared, primary);
-    return newer || (digest !== run.stored.digest && theirs?.seen === signatureOf(ownStatus, primary));
+    return newer || (digest !== snapshot.stored.digest && theirs?.seen === signatureOf(ownStatus, primary));
   };
 
-  const hadFinalizer = hasFinalizer(name, run.primary);
-  const wroteMetadata = await patchPrimary(run, (primary) => {
+  const hadFinalizer = hasFinalizer(name, writer.latest);
+  const wroteMetadata = await writer.patch((primary) => {
     if (overtaken(primary)) return [];
     const { annotation, finalizer } = intents.final(primary);
     if (!finalizer) record.witness = undefined;
@@ -111,13 +110,17 @@ export async function commit(
       ...setFinalizer(primary.metadata, name, finalizer),
     ];
   });
-  if (hadFinalizer && !hasFinalizer(name, run.primary)) await removeWitness(run);
+  if (hadFinalizer && !hasFinalizer(name, writer.latest)) await deleteMarker(run);
 
   const writeStatus = (withoutFields: boolean) =>
-    updateStatus(run, (primary) => {
+    writer.updateStatus((primary) => {
       if (overtaken(primary)) return undefined;
-      const text = textOf(guardOf(name, primary), primary);
-      return nextStatus(run, primary, { record, text, problem, withoutFields });
+      return nextStatus(run, primary, {
+        record,
+        text: textOf(guardOf(name, primary), primary),
+        problem,
+        withoutFields,
+      });
     });
   const wroteStatus =
     ownStatus &&
@@ -125,38 +128,42 @@ export async function commit(
       if (!hasCode(error, 400, 413, 422)) throw error;
       const message = `The API server refused the status: ${error.message}. Make ctx.status and ctx.condition fit the schema.`;
       problem = { state: "stalled", reason: "InvalidStatus", message };
-      const { fields, conditions } = run.before ?? {};
+      const { fields, conditions } = snapshot.record ?? {};
       record = { ...record, fields, conditions, state: "stalled", failedSince: undefined };
       return writeStatus(true);
     }));
 
-  const title = describe(declared.for, run.primary.metadata);
-  if (wroteStatus && !run.dry && recordText(declared, run.primary) === undefined) {
+  const { latest } = writer;
+  const title = describe(declared.for, latest.metadata);
+  if (wroteStatus && !cluster.dry && recordText(declared, latest) === undefined) {
     throw new OplessError(`The CRD of ${title} drops status.opless. Update it with "opless install".`);
   }
-  const sides =
-    wroteStatus &&
-    run.dry &&
-    statusPreview(statusOf(run.primary), nextStatus(run, run.primary, { record, text: "", problem }));
-  if (wroteStatus || wroteMetadata) run.changes.push({ action: "status", title, ...sides });
+  const sides = () => statusSides(statusOf(latest), nextStatus(run, latest, { record, text: "", problem }));
+  if (wroteStatus || wroteMetadata) cluster.changed("status", title, wroteStatus ? sides : undefined);
   return problem;
 }
 
-/** Takes everything of this reconciler's off a primary that has been cleaned up. The finalizer goes last. */
-export async function withdraw(run: Run): Promise<void> {
-  const { name, ownStatus, for: kind, replacesFinalizers } = run.reconciler.declared;
-  await sendEvents(run, distinctEvents(run));
-  if (hasFinalizer(name, run.primary)) await removeWitness(run);
-  await patchPrimary(run, ({ metadata }) => [
-    ...setAnnotations(metadata, {
-      [intentsAnnotation(name)]: undefined,
-      [recordAnnotation(name)]: undefined,
-    }),
+/** Takes the intents and the annotations named off the primary, with the finalizers that wait for us. */
+export function removeFinalizer({ snapshot }: Run, writer: PrimaryWriter, annotations: string[] = []) {
+  const { name, replacesFinalizers } = snapshot.reconciler.declared;
+  const removed = Object.fromEntries(
+    [intentsAnnotation(name), ...annotations].map((key) => [key, undefined]),
+  );
+  return writer.patch(({ metadata }) => [
+    ...setAnnotations(metadata, removed),
     ...setFinalizer(metadata, name, false, replacesFinalizers),
   ]);
+}
+
+/** Takes everything of this reconciler's off a primary that has been cleaned up. */
+export async function withdraw(run: Run, writer: PrimaryWriter): Promise<void> {
+  const { name, ownStatus, for: kind } = run.snapshot.reconciler.declared;
+  await sendEvents(run);
+  if (hasFinalizer(name, writer.latest)) await deleteMarker(run);
+  await removeFinalizer(run, writer, [recordAnnotation(name)]);
   // One that has only left the selector lives on. Its record stays until now, so that a crash is noticed.
-  if (ownStatus && !run.primary.metadata.deletionTimestamp) {
-    await updateStatus(run, (primary) => nextStatus(run, primary));
+  if (ownStatus && !writer.latest.metadata.deletionTimestamp) {
+    await writer.updateStatus((primary) => nextStatus(run, primary));
   }
-  run.changes.push({ action: "status", title: describe(kind, run.primary.metadata) });
+  run.cluster.changed("status", describe(kind, writer.latest.metadata));
 }

@@ -5,46 +5,52 @@ import { canonical } from "../../record/hash.ts";
 import { parseId, placeOf, type Target } from "../../record/ids.ts";
 import { intentsAnnotation } from "../../record/names.ts";
 import { guardOf, hasFinalizer, type Intents, readIntents } from "../../record/record.ts";
-import { patchPrimary, PrimaryGone, setAnnotations, setFinalizer } from "./primary.ts";
-import { explained } from "../run/problems.ts";
-import type { Run } from "../run/run.ts";
-import { isCollectable, knownKinds } from "../inventory/targets.ts";
-import { ensureWitness } from "./orphan-marker.ts";
+import type { Run } from "../inventory/inventory.ts";
+import { isCollectable } from "../inventory/targets.ts";
+import { explained } from "../problems.ts";
+import { createMarker } from "./orphan-marker.ts";
+import { PrimaryGone, PrimaryWriter, setAnnotations, setFinalizer } from "./primary.ts";
 
 type List = "places" | "patch" | "external";
 const lists: List[] = ["places", "patch", "external"];
 
 /**
- * Keeps the promise that a crash leaks nothing: before a run makes what garbage collection cannot remove,
- * or what a list by label would not find, that goes on the primary together with the finalizer.
+ * Keeps the promise that a crash leaks nothing.
+ *
+ * 1. Before a run makes what garbage collection cannot remove, or what a list by label would not find, it
+ *    writes that intent on the primary, together with the finalizer, and creates the orphan marker.
+ * 2. A later run looks for whatever the intents name, whether or not it was recorded.
+ * 3. An intent comes off when its item is gone, and the finalizer when no intent and no `finalize` is left.
  */
 export class IntentLog {
+  readonly writer: PrimaryWriter;
   readonly #run: Run;
   readonly #wanted = { places: new Set<string>(), patch: new Set<string>(), external: new Set<string>() };
   #finalizer = false;
+  #hasMarker: boolean;
   #stored?: { of: KubeObject; ids: Record<List, Set<string>> };
   #next?: Promise<void>;
   #last: Promise<unknown> = Promise.resolve();
 
   constructor(run: Run) {
+    const { record, owner, primary } = run.snapshot;
     this.#run = run;
+    this.writer = new PrimaryWriter(run);
+    this.#hasMarker = record?.witness === true && record.guard === guardOf(owner.reconciler, primary);
   }
 
-  /** The ids that the primary holds now. */
-  stored(list: List): Set<string> {
-    const { owner, primary } = this.#run;
-    if (this.#stored?.of !== primary) {
-      const { places, patch, external } = readIntents(owner.reconciler, primary);
-      const ids = { places: new Set(places), patch: new Set(patch), external: new Set(external) };
-      this.#stored = { of: primary, ids };
-    }
-    return this.#stored.ids[list];
+  get hasMarker(): boolean {
+    return this.#hasMarker;
   }
 
   dependent(target: Target, keep: boolean): Promise<void> | undefined {
-    const needsCleanup = !keep && !isCollectable(this.#run, target);
-    const needsFinding = !keep && (parseId(target.id).kindId in this.#run.kinds || this.#isTraceless());
-    return needsCleanup || needsFinding
+    const { reconciler, stored, primary } = this.#run.snapshot;
+    const needsCleanup = !keep && !isCollectable(this.#run.snapshot, target);
+    const runTimeKind = !declaredKind(reconciler.declared, "owns", parseId(target.id).kindId);
+    // A primary that leaves the selector is cleaned up only if it shows that a run has worked on it.
+    const unmarked =
+      reconciler.declared.selector.length > 0 && !stored.digest && !guardOf(reconciler.name, primary);
+    return needsCleanup || (!keep && (runTimeKind || unmarked))
       ? this.ensure("places", placeOf(target.id), needsCleanup)
       : this.finalizer();
   }
@@ -54,14 +60,20 @@ export class IntentLog {
     return this.#finalizer ? this.ensure() : undefined;
   }
 
+  /** Keeps the finalizer on, if there is one, however the run ends. */
+  holdFinalizer(): void {
+    this.#finalizer = true;
+  }
+
   /** Resolves once the intent is stored. Calls made side by side share one write. */
   ensure(list?: List, id?: string, finalizer = true): Promise<void> | undefined {
-    const run = this.#run;
     if (list && id) this.#wanted[list].add(id);
     this.#finalizer ||= finalizer;
-    const listed = !list || !id || this.stored(list).has(id);
-    const guarded = !finalizer || (hasFinalizer(run.owner.reconciler, run.primary) && run.witness);
-    if ((listed && guarded) || run.dry) return undefined;
+    const listed = !list || !id || this.#storedIds(list).has(id);
+    const guarded =
+      !finalizer ||
+      (hasFinalizer(this.#run.snapshot.owner.reconciler, this.writer.latest) && this.#hasMarker);
+    if (listed && guarded) return undefined;
     this.#next ??= this.#last.then(async () => {
       await setImmediate();
       this.#next = undefined;
@@ -73,52 +85,51 @@ export class IntentLog {
 
   /** What is left of the annotation and the finalizer once the run has ended. It never adds to them. */
   final(primary: KubeObject): { annotation?: string; finalizer: boolean } {
-    const run = this.#run;
-    const places = new Set([...run.items.values()].filter(({ type }) => !type).map(({ id }) => placeOf(id)));
+    const { snapshot, inventory, outcome } = this.#run;
+    const places = new Set(
+      [...inventory.items.values()].filter(({ type }) => !type).map(({ id }) => placeOf(id)),
+    );
     const stillThere = (list: List, id: string) =>
-      list === "places" ? places.has(id) || !run.surveyed.has(id) : run.items.has(`${list}:${id}`);
+      list === "places" ? places.has(id) || !inventory.scanned.has(id) : inventory.items.has(`${list}:${id}`);
     const annotation = this.#annotation(primary, (list, stored) =>
       stored.filter((id) => this.#wanted[list].has(id) || stillThere(list, id)),
     );
-    const needed = this.#finalizer || annotation !== undefined || !run.complete;
-    return { annotation, finalizer: needed && hasFinalizer(run.owner.reconciler, primary) };
+    const needed = this.#finalizer || annotation !== undefined || !outcome.complete;
+    return { annotation, finalizer: needed && hasFinalizer(snapshot.owner.reconciler, primary) };
   }
 
-  /** Keeps the finalizer on, if there is one, however the run ends. */
-  holdFinalizer(): void {
-    this.#finalizer = true;
-  }
-
-  /** A primary that leaves the selector is cleaned up only if it shows that a run has been at work on it. */
-  #isTraceless(): boolean {
-    const { reconciler, stored, primary } = this.#run;
-    return reconciler.declared.selector.length > 0 && !stored.digest && !guardOf(reconciler.name, primary);
+  #storedIds(list: List): Set<string> {
+    const { latest } = this.writer;
+    if (this.#stored?.of !== latest) {
+      const { places, patch, external } = readIntents(this.#run.snapshot.owner.reconciler, latest);
+      const ids = { places: new Set(places), patch: new Set(patch), external: new Set(external) };
+      this.#stored = { of: latest, ids };
+    }
+    return this.#stored.ids[list];
   }
 
   async #store(): Promise<void> {
-    const run = this.#run;
-    const { reconciler } = run.owner;
+    const { name, replacesFinalizers } = this.#run.snapshot.reconciler.declared;
     const finalizer = this.#finalizer;
-    await patchPrimary(run, (primary) => {
+    const plan = (primary: KubeObject) => {
       const { metadata } = primary;
       if (metadata.deletionTimestamp) throw new PrimaryGone();
       const annotation = this.#annotation(primary, (list, stored) => [...stored, ...this.#wanted[list]]);
       return [
-        ...setAnnotations(metadata, { [intentsAnnotation(reconciler)]: annotation }),
-        ...(finalizer
-          ? setFinalizer(metadata, reconciler, true, run.reconciler.declared.replacesFinalizers)
-          : []),
+        ...setAnnotations(metadata, { [intentsAnnotation(name)]: annotation }),
+        ...(finalizer ? setFinalizer(metadata, name, true, replacesFinalizers) : []),
       ];
-    }).catch((error) => {
+    };
+    await this.writer.patch(plan).catch((error) => {
       throw explained("add the finalizer", error);
     });
-    if (finalizer) await ensureWitness(run);
+    if (finalizer) this.#hasMarker ||= await createMarker(this.#run);
   }
 
   #annotation(primary: KubeObject, choose: (list: List, stored: string[]) => string[]): string | undefined {
-    const { declared } = this.#run.reconciler;
+    const { declared } = this.#run.snapshot.reconciler;
     const stored = readIntents(declared.name, primary);
-    const known = knownKinds(this.#run);
+    const known = { ...stored.kinds, ...this.#run.inventory.kinds };
     const intents: Intents = {};
     for (const list of lists) {
       const ids = [...new Set(choose(list, stored[list] ?? []))].sort();

@@ -1,15 +1,16 @@
 import { hasCode } from "../../kube/errors.ts";
-import { apiVersionOf, type KindInfo, type OwnerReference } from "../../kube/object.ts";
+import type { KindInfo } from "../../kube/object.ts";
 import { hexDigest } from "../../record/hash.ts";
-import { type Target, targetOf } from "../../record/ids.ts";
-import { explained } from "../run/problems.ts";
-import type { Run } from "../run/run.ts";
-import { withStateNamespace } from "../cluster/state-namespace.ts";
+import { describeId, type Target, targetOf } from "../../record/ids.ts";
+import { writeState } from "../cluster/state-namespace.ts";
+import type { Run } from "../inventory/inventory.ts";
+import { explained } from "../problems.ts";
+import type { Snapshot } from "../snapshot.ts";
 
 // `kubectl delete --cascade=orphan` shows on the primary for a few milliseconds only: the garbage collector
 // takes its `orphan` finalizer off at once. What lasts is that it strips owner references. So a primary with
 // anything for us to delete owns one inert object, whose owner reference tells later how it was deleted.
-export const witnessKind: KindInfo = {
+export const orphanMarkerKind: KindInfo = {
   group: "apps",
   version: "v1",
   kind: "ControllerRevision",
@@ -17,41 +18,42 @@ export const witnessKind: KindInfo = {
   namespaced: true,
 };
 
-const witnessOf = ({ owner, primary, reconciler }: Run): Target =>
-  targetOf(witnessKind, {
+const markerOf = ({ owner, primary, reconciler }: Snapshot): Target =>
+  targetOf(orphanMarkerKind, {
     name: `opless-${hexDigest(owner.id, owner.uid)}`,
     namespace: primary.metadata.namespace ?? reconciler.stateNamespace,
   });
 
-export function referenceTo({ primary, reconciler }: Run): OwnerReference {
-  const { name, uid } = primary.metadata;
-  return { apiVersion: apiVersionOf(reconciler.for), kind: reconciler.for.kind, name, uid };
-}
-
-export async function ensureWitness(run: Run): Promise<void> {
-  if (run.witness || run.dry) return;
-  const { name, namespace } = witnessOf(run);
-  const body = { metadata: { name, namespace, ownerReferences: [referenceTo(run)] }, revision: 0, data: {} };
+/** Returns whether the marker now exists. */
+export async function createMarker({ snapshot, cluster }: Run): Promise<boolean> {
+  const { id, name, namespace } = markerOf(snapshot);
+  const body = {
+    metadata: { name, namespace, ownerReferences: [snapshot.reference] },
+    revision: 0,
+    data: {},
+  };
   try {
-    await withStateNamespace(run, () =>
-      run.send(undefined, (kube, options) => kube.create(witnessKind, body, options)),
+    const { stateNamespace } = snapshot.reconciler;
+    return Boolean(
+      await writeState(cluster, stateNamespace, (kube, how) => kube.create(orphanMarkerKind, body, how)),
     );
   } catch (error) {
-    if (!hasCode(error, 409)) throw explained(`create ControllerRevision ${namespace}/${name}`, error);
+    if (hasCode(error, 409)) return true;
+    throw explained(`create ${describeId(id)}`, error);
   }
-  run.witness = true;
 }
 
-export async function isOrphaning(run: Run): Promise<boolean> {
-  const { deletionTimestamp, finalizers } = run.primary.metadata;
+export async function deleteMarker({ snapshot, cluster }: Run): Promise<void> {
+  await cluster.write({}, (kube, { signal }) =>
+    kube.delete(orphanMarkerKind, markerOf(snapshot), { signal }),
+  );
+}
+
+/** Whether the primary is being deleted with `--cascade=orphan`. */
+export async function isOrphaning({ snapshot, cluster }: Run): Promise<boolean> {
+  const { deletionTimestamp, finalizers } = snapshot.primary.metadata;
   if (!deletionTimestamp) return false;
   if (finalizers?.includes("orphan")) return true;
-  const witness = await run.get(witnessOf(run), true);
-  return witness !== undefined && !witness.metadata.ownerReferences?.length;
-}
-
-export async function removeWitness(run: Run): Promise<void> {
-  if (run.dry) return;
-  await run.send(undefined, (kube, { signal }) => kube.delete(witnessKind, witnessOf(run), { signal }));
-  run.witness = false;
+  const marker = await cluster.get(markerOf(snapshot), true);
+  return marker !== undefined && !marker.metadata.ownerReferences?.length;
 }

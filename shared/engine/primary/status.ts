@@ -1,39 +1,19 @@
+import type { Change } from "../../events/result.ts";
 import { isMap, type JsonMap } from "../../kube/json.ts";
 import type { AnyObject, Condition, KubeObject } from "../../kube/object.ts";
 import type { RunRecord } from "../../record/record.ts";
-import { limits } from "../run/limits.ts";
-import type { Problem } from "../run/problems.ts";
-import type { Run } from "../run/run.ts";
+import type { Run } from "../inventory/inventory.ts";
+import type { Problem } from "../problems.ts";
+import { instability } from "./stability.ts";
 
-/** A run that changes its own output this often in a row is told so. */
-const churnThreshold = 3;
-
-/** Masked and cut to length, for a condition, an Event or a log line. */
-export function presentable(run: Run, message: string): string {
-  const text = run.secrets.hide(message);
-  return text.length > limits.messageLength
-    ? `${text.slice(0, limits.messageLength - 1).toWellFormed()}…`
-    : text;
-}
+/** The present time, as Kubernetes writes it. */
+export const timestamp = (): string => new Date().toISOString().replace(/\.\d+/, "");
 
 /** The condition types that the engine writes. kstatus reads `Stalled`. */
-function ownTypes({ reconciler: { condition = "Ready" } }: Run) {
+function ownTypes({ snapshot }: Run) {
+  const { condition = "Ready" } = snapshot.reconciler;
   const prefix = condition.replace(/Ready$/, "");
   return { ready: condition, stalled: `${prefix}Stalled`, unstable: `${prefix}Unstable` };
-}
-
-/** Why the reconciler is being slowed down, if it is. */
-export function instability(
-  run: Run,
-  { churn = 0 }: RunRecord,
-): Pick<Problem, "reason" | "message"> | undefined {
-  if (run.contested.length > 0) {
-    const message = `Something else keeps changing ${run.contested.sort().join("; ")}. Repairs are slowed down. Leave the field out, or use the ignore option.`;
-    return { reason: "FieldContested", message };
-  }
-  if (churn < churnThreshold || run.unstable.length === 0) return undefined;
-  const message = `Each run asks for different content in ${run.unstable.sort().join("; ")}. Runs are slowed down. Keep times and random values out of it, or use createOnly.`;
-  return { reason: "OutputChanges", message };
 }
 
 function outcomeConditions(run: Run, record: RunRecord, problem: Problem | undefined): Condition[] {
@@ -58,28 +38,47 @@ export function nextStatus(
   primary: KubeObject,
   next?: { record: RunRecord; text: string; problem?: Problem; withoutFields?: boolean },
 ): JsonMap {
+  const { snapshot, cluster, outcome } = run;
+  const { record: before } = snapshot;
+  const observedGeneration = snapshot.primary.metadata.generation;
   const status = { ...statusOf(primary) };
-  const { before, generation: observedGeneration } = run;
   if (!next?.withoutFields) {
     for (const field of before?.fields ?? []) if (!next?.record.fields?.includes(field)) delete status[field];
-    Object.assign(status, run.status);
+    Object.assign(status, Object.fromEntries(outcome.status));
   }
 
   const existing = (statusOf(primary).conditions ?? []) as Condition[];
-  const authored = next?.withoutFields ? [] : run.conditions.values();
+  const authored = next?.withoutFields ? [] : outcome.conditions.values();
   const fresh = new Map<string, Condition>();
   for (const condition of next ? [...authored, ...outcomeConditions(run, next.record, next.problem)] : []) {
     const previous = existing.find(
       ({ type, status }) => type === condition.type && status === condition.status,
     );
-    const lastTransitionTime = previous?.lastTransitionTime ?? new Date().toISOString().replace(/\.\d+/, "");
-    const message = presentable(run, condition.message ?? "");
+    const lastTransitionTime = previous?.lastTransitionTime ?? timestamp();
+    const message = cluster.masker.message(condition.message ?? "");
     fresh.set(condition.type, { ...condition, message, observedGeneration, lastTransitionTime });
   }
   const dropped = (before?.conditions ?? []).filter((type) => !next?.record.conditions?.includes(type));
   const ours = [...Object.values(ownTypes(run)), ...dropped];
   const kept = existing.filter(({ type }) => fresh.has(type) || !ours.includes(type));
   status.conditions = [...new Map([...kept.map((each) => [each.type, each] as const), ...fresh]).values()];
-  status.opless = { ...(statusOf(primary).opless as JsonMap), [run.owner.reconciler]: next?.text };
+  status.opless = { ...(statusOf(primary).opless as JsonMap), [snapshot.owner.reconciler]: next?.text };
   return next ? { ...status, observedGeneration } : status;
+}
+
+/** A status as it is and as it would be, without the bookkeeping that moves in every run. */
+export function statusSides(...sides: [JsonMap, JsonMap]): Pick<Change, "before" | "after"> {
+  const brief = ({ type, status, reason, message }: Condition) => ({
+    type,
+    status,
+    reason,
+    message: message || undefined,
+  });
+  const [before, after] = sides.map(
+    ({ opless: _records, observedGeneration: _seen, conditions, ...fields }) => ({
+      ...fields,
+      conditions: (conditions as Condition[] | undefined)?.map(brief),
+    }),
+  );
+  return { before: before?.conditions && before, after };
 }

@@ -1,63 +1,71 @@
 import type { FinalizeContext } from "../../api/context.ts";
 import { digest } from "../../record/hash.ts";
 import { describeId } from "../../record/ids.ts";
-import { commit, withdraw } from "../primary/commit.ts";
-import { explained, type Problem } from "./problems.ts";
-import { acknowledge, disown, prune } from "../inventory/prune.ts";
-import { report } from "../primary/report.ts";
-import type { Session } from "./session.ts";
-import { isOutOfExistence, recallIntents, surveyAll } from "../inventory/scan.ts";
+import { orphan } from "../dependents/ownership.ts";
+import type { Run } from "../inventory/inventory.ts";
+import { prune } from "../inventory/prune.ts";
+import { absentIfRemoved, recordDoubts, scanAll } from "../inventory/scan.ts";
 import { recall } from "../inventory/targets.ts";
+import { commit, withdraw } from "../primary/commit.ts";
 import { isOrphaning } from "../primary/orphan-marker.ts";
+import { explained, type Problem } from "../problems.ts";
+import { authorsCopy, contextOf, report } from "./context.ts";
+import { type Execution, itemTypes } from "./effects.ts";
 
 /** Steps of a cleanup that later runs must not repeat or forget. They are recorded as actions. */
 const steps = { finalized: digest("finalized"), orphaned: digest("orphaned") };
 
-async function disownAll({ run }: Session): Promise<void> {
-  const targets = [...run.items.values()].flatMap(({ id, type }) => (!type && recall(run, "owns", id)) || []);
-  const disowning = targets.map((target) =>
-    disown(run, target).catch((error) => {
-      if (!isOutOfExistence(error))
-        run.note(run.root, explained(`release ${describeId(target.id)}`, error), target.cluster);
-    }),
+async function orphanAll(run: Run): Promise<void> {
+  const { inventory, outcome } = run;
+  const targets = [...inventory.items.values()].flatMap(
+    ({ id, type }) => (!type && recall(run, "owns", id)) || [],
   );
-  await Promise.all(disowning);
+  const orphanings = targets.map((target) =>
+    orphan(run, target)
+      .catch(absentIfRemoved)
+      .catch((error) =>
+        outcome.note(outcome.root, explained(`release ${describeId(target.id)}`, error), target.cluster),
+      ),
+  );
+  await Promise.all(orphanings);
 }
 
 /** Cleans up after a primary that is being deleted or has left the selector. Returns what holds that up. */
-export async function cleanUp(session: Session): Promise<Problem | undefined> {
-  const { run, calls, intents, tools, ctx } = session;
-  const done = (step: string) => run.before?.actions?.includes(step) ?? false;
+export async function cleanUp(execution: Execution): Promise<Problem | undefined> {
+  const { run, calls, intents } = execution;
+  const { snapshot, outcome } = run;
+  const { record, reconciler } = snapshot;
+  const ctx = contextOf(execution);
+  const done = (step: string) => record?.actions?.includes(step) ?? false;
   intents.holdFinalizer();
-  const cascade = await isOrphaning(run);
-  if (cascade || done(steps.orphaned)) run.actions.add(steps.orphaned);
+  if ((await isOrphaning(run)) || done(steps.orphaned)) outcome.actionDone(steps.orphaned);
 
   await calls.finish(async () => {
-    const { finalize } = run.reconciler;
-    // An annotation that is added while the cleanup waits may ask for the dependents to stay.
-    if (finalize && !(done(steps.finalized) && run.before?.seen === run.seen)) {
-      const finalizing = Object.create(ctx, {
-        orphaning: { value: run.actions.has(steps.orphaned) },
-      }) as FinalizeContext;
-      if ((await finalize(session.primary(), finalizing)) === "orphan") run.actions.add(steps.orphaned);
-    }
+    // It runs again after an edit, as an annotation that is added meanwhile may ask for the dependents to stay.
+    if (!reconciler.finalize || (done(steps.finalized) && record?.seen === snapshot.signature)) return;
+    const orphaning = { value: outcome.actions.has(steps.orphaned) };
+    const answer = await reconciler.finalize(
+      authorsCopy(snapshot),
+      Object.create(ctx, { orphaning }) as FinalizeContext,
+    );
+    if (answer === "orphan") outcome.actionDone(steps.orphaned);
   });
 
-  if (run.complete) {
-    run.actions.add(steps.finalized);
-    recallIntents(run, intents);
-    for (const { error, cluster } of await surveyAll(run, intents)) run.note(run.root, error, cluster);
-    const orphaned = run.actions.has(steps.orphaned);
-    await calls.settle(orphaned ? disownAll(session) : prune(run, intents, tools));
-    if (run.problems.length === 0 && !(orphaned && !done(steps.orphaned))) return void (await withdraw(run));
+  if (outcome.complete) {
+    outcome.actionDone(steps.finalized);
+    for (const { error, cluster } of await scanAll(run)) outcome.note(outcome.root, error, cluster);
+    const orphaned = outcome.actions.has(steps.orphaned);
+    await calls.settle(orphaned ? orphanAll(run) : prune(run, itemTypes));
+    // The orphan marker may go only once the record says that the dependents are to stay.
+    if (outcome.problems.length === 0 && orphaned === done(steps.orphaned))
+      return void (await withdraw(run, intents.writer));
   }
 
-  // The status fields stay while the cleanup lasts.
-  run.root.broken = true;
-  await acknowledge(run);
-  report(session);
+  // An incomplete run keeps the status fields, which are to stay while the cleanup lasts.
+  outcome.root.interrupt();
+  await recordDoubts(run);
+  report(run, ctx);
   const problem = await commit(run, intents);
-  // The witness may go only now that the record says that the dependents are to stay.
-  if (!problem) await withdraw(run);
+  if (!problem) await withdraw(run, intents.writer);
   return problem;
 }

@@ -1,109 +1,174 @@
-import type { ApplyOptions, Context, ReadOptions, ScopeResult } from "../../api/context.ts";
+import type { ClusterReport, Context, Duration, ScopeResult } from "../../api/context.ts";
 import { TerminalError } from "../../api/errors.ts";
 import { milliseconds } from "../../api/reconciler.ts";
-import { clusterId, type ClusterRef } from "../../kube/clusters.ts";
-import { type Kind, type KubeObject, type Ref } from "../../kube/object.ts";
-import { type Selector } from "../../kube/selector.ts";
+import { clusterId, type ClusterRef, parseClusterId } from "../../kube/clusters.ts";
+import { messageOf } from "../../kube/errors.ts";
+import type { KubeObject } from "../../kube/object.ts";
 import { credentialsNamespace } from "../../record/declarations.ts";
 import { digest } from "../../record/hash.ts";
+import { omitKeys } from "../../record/names.ts";
 import { shortestPeriodMs } from "../../record/timers.ts";
-import { plainCopy } from "../dependents/content.ts";
-import { apply, external, type Parts, patch } from "./effects.ts";
-import { type AnyExternal } from "../externals/external.ts";
-import { discover, getInput, listInputs, type ListOptions, probe } from "../inventory/lookups.ts";
-import { summarize, Waiting } from "./problems.ts";
-import type { Run } from "./run.ts";
-import { Scope, within } from "./scope.ts";
+import { isOursToWrite, plainCopy } from "../dependents/content.ts";
+import { findKind, getInput, listInputs } from "../inventory/inputs.ts";
+import type { Run } from "../inventory/inventory.ts";
 import { checkCluster } from "../inventory/targets.ts";
+import { Scope } from "../outcome.ts";
+import { statusOf } from "../primary/status.ts";
+import { explained, type Problem, summarize, Waiting } from "../problems.ts";
+import type { Snapshot } from "../snapshot.ts";
+import { apply, type Execution, external, patch } from "./effects.ts";
+import { within } from "./scope.ts";
 
-async function enterScope<T>(
+// What the author's code is handed: its own copy of the primary, `ctx`, and the report.
+
+/** The primary, checked against its schema and free of our records. */
+export function authorsCopy({ primary, reconciler }: Snapshot): KubeObject {
+  const { managedFields: _fields, annotations, ...metadata } = primary.metadata;
+  const { opless: _records, ...status } = statusOf(primary);
+  try {
+    const copy = structuredClone({
+      ...primary,
+      metadata: { ...metadata, annotations: omitKeys(annotations, isOursToWrite) },
+      ...("status" in primary && { status }),
+    });
+    return reconciler.for.parse?.(copy) ?? copy;
+  } catch (cause) {
+    const tooDeep = cause instanceof RangeError && "It is nested too deep to be read. Flatten its spec.";
+    throw new TerminalError(tooDeep || messageOf(cause), { reason: "InvalidSpec", cause });
+  }
+}
+
+function problemAmong({ outcome, cluster }: Run, wanted: (problem: Problem) => boolean) {
+  const problem = summarize(outcome.problems.filter(wanted), { withScopes: false });
+  return problem && { ...problem, message: cluster.masker.hide(problem.message) };
+}
+
+async function enterScope(
   run: Run,
   parent: Scope,
   name: string,
-  part: () => T,
+  part: () => unknown,
   cluster?: ClusterRef,
-): Promise<ScopeResult<Awaited<T>>> {
-  const namespace = cluster?.namespace ?? credentialsNamespace(run.reconciler.declared, run.primary.metadata);
-  const entered = new Scope(parent, name, cluster && clusterId({ ...cluster, namespace }));
-  if (!name || run.scopes.has(entered.path)) {
+): Promise<ScopeResult<unknown>> {
+  const { snapshot, outcome } = run;
+  const namespace =
+    cluster?.namespace ?? credentialsNamespace(snapshot.reconciler.declared, snapshot.primary.metadata);
+  const scope = new Scope(parent, name, cluster && clusterId({ ...cluster, namespace }));
+  if (!name || outcome.scopes.has(scope.path)) {
     throw new TerminalError(`The scope name "${name}" is empty or used twice. Give each scope its own.`);
   }
-  run.scopes.set(entered.path, entered);
-  let value: Awaited<T> | undefined;
+  outcome.enter(scope);
   try {
-    if (cluster) checkCluster(run, entered.cluster as string);
-    entered.value = value = await within(entered, part);
-    entered.returned = true;
+    if (cluster) checkCluster(snapshot, scope.cluster as string);
+    scope.finish(await within(run, scope, part));
   } catch (error) {
-    run.fail(entered, error);
+    outcome.fail(scope, error);
   }
-  const own = run.problems.filter((problem) => problem.scope === entered.title);
-  const problem = summarize(own.map((each) => ({ ...each, scope: undefined })));
-  if (!problem && entered.returned) return { state: "ready", value: value as Awaited<T> };
-  const { state = "failed", reason = "ReconcileError", message = "" } = problem ?? {};
-  return { state: state === "waiting" ? state : "failed", reason, message: run.secrets.hide(message) };
+  const problem = problemAmong(run, (each) => each.scope === scope.title);
+  if (!problem) return { state: "ready", value: scope.returned?.value };
+  return {
+    state: problem.state === "waiting" ? "waiting" : "failed",
+    reason: problem.reason,
+    message: problem.message,
+  };
+}
+
+async function runAction({ run, intents }: Execution, key: string, step: (signal: AbortSignal) => unknown) {
+  const { snapshot, cluster, outcome, signal } = run;
+  const done = digest(snapshot.owner.uid, key);
+  if (!snapshot.record?.actions?.includes(done)) {
+    await intents.finalizer();
+    await cluster.perform(async () => step(signal));
+    cluster.changed("run", `action ${key}`);
+  }
+  outcome.actionDone(done);
 }
 
 /** The `ctx` of one run. */
-export function contextOf(parts: Parts): Context {
-  const { run, calls, intents, tools } = parts;
+export function contextOf(execution: Execution): Context {
+  const { run, calls } = execution;
+  const { snapshot, cluster, outcome } = run;
   const actions = new Map<string, Promise<void>>();
-  async function action(key: string, step: (signal: AbortSignal) => unknown) {
-    const done = digest(run.owner.uid, key);
-    if (!run.before?.actions?.includes(done)) {
-      await intents.finalizer();
-      if (!run.dry) await step(run.stop.signal);
-      run.changes.push({ action: "run", title: `action ${key}` });
-    }
-    run.actions.add(done);
-  }
+  /** Makes a method of a function that takes the state and the caller's scope first. */
+  const call =
+    <State, Args extends unknown[]>(
+      state: State,
+      method: (state: State, scope: Scope, ...args: Args) => Promise<unknown>,
+    ) =>
+    (...args: Args) =>
+      calls.start((scope) => method(state, scope, ...args));
 
   const ctx = {
-    apply: (kind: Kind, object: object, options: ApplyOptions = {}) =>
-      calls.start((s) => apply(parts, s, kind, object, options)),
-    patch: (kind: Kind, ref: Ref, fields: unknown) => calls.start((s) => patch(parts, s, kind, ref, fields)),
-    external: (resource: AnyExternal, desired: unknown, options?: object) =>
-      calls.start((s) => external(parts, s, resource, desired, options)),
-    get: (kind: Kind, ref: Ref, options?: ReadOptions) =>
-      calls.start((s) => getInput(run, s, kind, ref, options)),
-    list: (kind: Kind, selector?: Selector, options?: ListOptions) =>
-      calls.start((s) => listInputs(run, s, kind, selector, options)),
-    kind: (type: Pick<KubeObject, "apiVersion" | "kind">) => calls.start((s) => discover(run, s, type)),
-    probe: () => calls.start((s) => probe(run, s)),
+    apply: call(execution, apply),
+    patch: call(execution, patch),
+    external: call(execution, external),
+    get: call(run, getInput),
+    list: call(run, listInputs),
+    kind: call(run, findKind),
+    probe: () =>
+      calls.start((scope) =>
+        cluster.probe(scope.cluster).catch((error) => Promise.reject(explained("probe the cluster", error))),
+      ),
     action: (key: string, step: (signal: AbortSignal) => unknown) =>
-      calls.start(() => actions.get(key) ?? (actions.set(key, action(key, step)).get(key) as Promise<void>)),
-    scope: <T>(name: string, part: (ctx: Context) => T, options?: { cluster?: ClusterRef }) =>
-      calls.start((s) => enterScope(run, s, name, () => part(ctx), options?.cluster), "scope"),
+      calls.start(async () => {
+        if (!actions.has(key)) actions.set(key, runAction(execution, key, step));
+        await actions.get(key);
+      }),
+    scope: (name: string, part: (ctx: Context) => unknown, options?: { cluster?: ClusterRef }) =>
+      calls.start((parent) => enterScope(run, parent, name, () => part(ctx), options?.cluster), "scope"),
 
     status(fields: object) {
-      const { kind, ownStatus } = run.reconciler.for;
+      const { kind, ownStatus } = snapshot.reconciler.for;
       if (!ownStatus) throw new TerminalError(`The status of a ${kind} is not ours to write. Use ctx.event.`);
-      for (const [key, value] of Object.entries(fields)) run.status[key] = plainCopy(value, `status.${key}`);
+      for (const [key, value] of Object.entries(fields))
+        outcome.setStatus(key, plainCopy(value, `status.${key}`));
     },
     condition(type: string, holds: boolean | "Unknown", { reason = type, message = "" } = {}) {
       const status = holds === "Unknown" ? holds : holds ? "True" : "False";
-      run.conditions.set(type, { type, status, reason: reason || undefined, message });
+      outcome.setCondition({ type, status, reason: reason || undefined, message });
     },
     event(reason: string, message: string, type: "Normal" | "Warning" = "Normal") {
-      run.events.push({ type, reason, message });
+      outcome.addEvent({ type, reason, message });
     },
     wait(reason: string, message: string): never {
       const waiting = new Waiting(reason, message);
-      run.fail(calls.scope(), waiting);
+      outcome.fail(calls.scope(), waiting);
       throw waiting;
     },
-    recheck(when: { every?: Parameters<typeof milliseconds>[0]; at?: Date | number }) {
+    recheck(when: { every?: Duration; at?: Date | number }) {
       if (when.every !== undefined)
-        return run.recheckEvery(Math.max(milliseconds(when.every), shortestPeriodMs));
+        return outcome.recheckEvery(Math.max(milliseconds(when.every), shortestPeriodMs));
       const at = Number(when.at);
       if (Number.isNaN(at)) throw new TerminalError(`ctx.recheck needs "every" or a valid date as "at".`);
-      if (at > run.startedAt) run.recheckAt = Math.min(at, run.recheckAt ?? Infinity);
+      if (at > snapshot.startedAt) outcome.recheckAt(at);
     },
     get log() {
-      return tools.log;
+      return run.log();
     },
-    now: new Date(run.startedAt),
-    signal: run.stop.signal,
+    now: new Date(snapshot.startedAt),
+    signal: run.signal,
   } as unknown as Context;
   return ctx;
+}
+
+/** Calls the author's `report`, once all else that the run does has been done. */
+export function report(run: Run, ctx: Context): void {
+  const { snapshot, outcome } = run;
+  if (!snapshot.reconciler.report) return;
+  const problemIn = (cluster: string | undefined) => {
+    const problem = problemAmong(run, (each) => each.cluster === cluster);
+    return problem && { reason: problem.reason, message: problem.message };
+  };
+  const scopes = new Map([...outcome.scopes.values()].reverse().map((scope) => [scope.cluster, scope]));
+  const ids = new Set([...scopes.keys(), ...outcome.problems.map(({ cluster }) => cluster)]);
+  const clusters = [...ids].sort().flatMap((id): ClusterReport[] => {
+    const name = id && parseClusterId(id)?.name;
+    const scope = scopes.get(id);
+    return name ? [{ name, leaving: !scope, value: scope?.returned?.value, problem: problemIn(id) }] : [];
+  });
+  try {
+    snapshot.reconciler.report({ problem: problemIn(undefined), clusters }, ctx);
+  } catch (error) {
+    outcome.fail(outcome.root, error);
+  }
 }

@@ -1,20 +1,19 @@
 import type { Reconciler } from "../../api/reconciler.ts";
+import type { Handler, RunResult } from "../../events/result.ts";
 import type { Trigger } from "../../events/trigger.ts";
 import type { Kube } from "../../kube/client.ts";
 import { Clusters } from "../../kube/clusters.ts";
 import { isKindNotServed, OplessError } from "../../kube/errors.ts";
 import { describe } from "../../kube/object.ts";
 import { inReach } from "../../record/declarations.ts";
-import { targetOf } from "../../record/ids.ts";
 import type { Logger } from "../../telemetry/log.ts";
-import { limits } from "./limits.ts";
-import { explained } from "./problems.ts";
+import { dryCluster } from "../cluster/dry.ts";
+import { liveCluster } from "../cluster/live.ts";
+import { liveReader } from "../cluster/reader.ts";
+import { explained } from "../problems.ts";
+import { snapshotOf } from "../snapshot.ts";
+import { lookupIn } from "../spawned.ts";
 import { reconcile } from "./reconcile.ts";
-import type { Handler, RunResult } from "../../events/result.ts";
-import { Run } from "./run.ts";
-import { lookupIn } from "./spawned.ts";
-import { turnstile } from "../cluster/throttle.ts";
-import { liveView } from "../cluster/reader.ts";
 
 export interface HandlerOptions {
   /** From `reconcilersOf`, or a function that returns a set that changes at run time. */
@@ -53,6 +52,11 @@ function logRun(log: Logger, result: RunResult): void {
   );
 }
 
+function skipped(trigger: Trigger, code: NonNullable<RunResult["code"]>, message?: string): RunResult {
+  const reason = code.replace(/^./, (letter) => letter.toUpperCase());
+  return { trigger, outcome: "skipped", reason, code, message, changes: [], durationMs: 0 };
+}
+
 /** The one core under every transport. It keeps no state between calls, apart from connections. */
 export function createHandler({
   reconcilers,
@@ -64,44 +68,38 @@ export function createHandler({
   onRun,
 }: HandlerOptions): Handler {
   const lookUp = lookupIn(kube, Array.isArray(reconcilers) ? () => reconcilers : reconcilers);
-  const atHome = turnstile(limits.requestsOfAllRuns);
-  const environment = { view: liveView(clusters, atHome), clusters, dry, log, turnstile: atHome };
-
-  const skip = (trigger: Trigger, reason: string, message?: string): RunResult => ({
-    trigger,
-    outcome: "skipped",
-    reason,
-    message,
-    changes: [],
-    durationMs: 0,
-  });
+  const environment = { open: dry ? dryCluster(liveReader(clusters)) : liveCluster(clusters), log };
 
   const handle: Handler = async (trigger, options = {}) => {
     const reconciler = await lookUp(trigger.reconciler);
     if (!reconciler)
-      return skip(trigger, "UnknownReconciler", `This operator has no reconciler "${trigger.reconciler}".`);
+      return skipped(
+        trigger,
+        "unknownReconciler",
+        `This operator has no reconciler "${trigger.reconciler}".`,
+      );
     const { declared } = reconciler;
     const title = describe(declared.for, trigger);
     if (declared.for.namespaced !== Boolean(trigger.namespace) || !inReach(declared, trigger)) {
-      return skip(
+      return skipped(
         trigger,
-        "OutOfScope",
+        "outOfScope",
         `${title} is outside the namespaces of reconciler "${reconciler.name}".`,
       );
     }
     const signal = options.deadline
       ? AbortSignal.timeout(Math.max(Math.floor(options.deadline - Date.now()) - 500, 0))
       : undefined;
-    const primary = await kube
-      .get(declared.for, targetOf(declared.for, trigger), { signal })
-      .catch((error) => {
-        if (!isKindNotServed(error)) throw explained(`read ${title}`, error);
-        throw new OplessError(
-          `The cluster does not serve ${declared.for.kind}. Install its CRD with "opless install".`,
-        );
-      });
-    if (!primary) return skip(trigger, "Gone");
-    return reconcile(new Run(reconciler, environment, trigger, primary), options);
+    const readPrimary = () => kube.get(declared.for, trigger, { signal });
+    const primary = await readPrimary().catch((error) => {
+      if (!isKindNotServed(error)) throw explained(`read ${title}`, error);
+      throw new OplessError(
+        `The cluster does not serve ${declared.for.kind}. Install its CRD with "opless install".`,
+      );
+    });
+    if (!primary) return skipped(trigger, "gone");
+    const snapshot = snapshotOf(reconciler, trigger, primary);
+    return (await reconcile(snapshot, environment, { ...options, readPrimary })).result;
   };
 
   return async (trigger, options) => {

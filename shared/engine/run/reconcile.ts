@@ -1,129 +1,166 @@
-import { awaitsCleanup, isSelected } from "../../record/declarations.ts";
-import { describeId } from "../../record/ids.ts";
-import { guardOf, hasFinalizer } from "../../record/record.ts";
-import { cleanUp } from "./cleanup.ts";
-import { commit } from "../primary/commit.ts";
-import { hold, newerWork } from "./gate.ts";
-import { trackObjects } from "../inventory/inputs.ts";
-import { distinctEvents, sendEvents } from "../primary/events.ts";
-import { refusedView } from "../dependents/ownership.ts";
-import { PrimaryGone } from "../primary/primary.ts";
-import { type Problem, Waiting } from "./problems.ts";
-import { acknowledge, prune } from "../inventory/prune.ts";
-import { report } from "../primary/report.ts";
+import type { Context } from "../../api/context.ts";
 import type { RunResult } from "../../events/result.ts";
-import { Run } from "./run.ts";
-import { openSession, type Session } from "./session.ts";
-import { presentable } from "../primary/status.ts";
-import { supervise, type Supervision } from "./supervise.ts";
-import { takeStock } from "../inventory/scan.ts";
+import { describeId } from "../../record/ids.ts";
+import { eligibility, hasFinalizer } from "../../record/record.ts";
+import type { Logger } from "../../telemetry/log.ts";
+import type { Cluster, OpenCluster } from "../cluster/cluster.ts";
+import { dryCluster } from "../cluster/dry.ts";
+import { ownershipFields } from "../dependents/ownership.ts";
+import { trackObjects } from "../inventory/inputs.ts";
+import { Inventory, type Run } from "../inventory/inventory.ts";
+import { prune } from "../inventory/prune.ts";
+import { recordDoubts, takeInventory } from "../inventory/scan.ts";
+import { Outcome } from "../outcome.ts";
+import { commit } from "../primary/commit.ts";
+import { sendEvents } from "../primary/events.ts";
+import { IntentLog } from "../primary/intents.ts";
+import { PrimaryGone } from "../primary/primary.ts";
+import { type Problem, Waiting } from "../problems.ts";
+import { type Snapshot, snapshotOf } from "../snapshot.ts";
+import { Calls } from "./calls.ts";
+import { cleanUp } from "./cleanup.ts";
+import { authorsCopy, contextOf, report } from "./context.ts";
+import { type Execution, itemTypes } from "./effects.ts";
+import { handledByNewer, hold } from "./gate.ts";
+import { type Supervision, Supervisor } from "./supervise.ts";
 
-type Verdict = Pick<RunResult, "outcome" | "reason" | "message" | "stack">;
+/** What the runs of one process share. */
+export interface Environment {
+  open: OpenCluster;
+  log: Logger;
+}
 
-const verdictOf = (problem: Problem | undefined, otherwise: Verdict["outcome"]): Verdict =>
-  problem
-    ? { outcome: problem.state, reason: problem.reason, message: problem.message, stack: problem.stack }
-    : { outcome: otherwise };
+type Ending = Pick<RunResult, "outcome" | "reason" | "message" | "code" | "stack">;
+
+function endingOf(problem: Problem | undefined, otherwise: Ending["outcome"]): Ending {
+  if (!problem) return { outcome: otherwise };
+  const { state, reason, message, code, stack } = problem;
+  return { outcome: state, reason, message, code, stack };
+}
+
+export function runOf(snapshot: Snapshot, cluster: Cluster, log: Logger, signal: AbortSignal): Run {
+  const { reconciler, namespace, name } = snapshot.trigger;
+  let masked: Logger | undefined;
+  return {
+    snapshot,
+    cluster,
+    inventory: new Inventory(snapshot),
+    outcome: new Outcome(cluster.masker),
+    signal,
+    log: () => (masked ??= cluster.masker.logger(log.child({ reconciler, namespace, name }))),
+  };
+}
+
+const executionOf = (run: Run, supervisor: Supervisor): Execution => ({
+  run,
+  calls: new Calls(run, supervisor),
+  intents: new IntentLog(run),
+});
 
 /** Calls the author's function. Returns when it, and every call that it made, has ended. */
-function describeDesired({ run, calls, intents, ctx, primary }: Session): Promise<void> {
+function callFunction({ run: { snapshot }, calls, intents }: Execution, ctx: Context): Promise<void> {
   return calls.finish(async () => {
-    const parsed = primary();
-    const { finalize, declared } = run.reconciler;
-    if (finalize) intents.holdFinalizer();
+    const { reconciler } = snapshot;
+    const primary = authorsCopy(snapshot);
+    if (reconciler.finalize) intents.holdFinalizer();
     // The first object in another cluster needs an intent too, and one write can carry both.
-    if (!declared.clusters) await intents.finalizer();
+    if (!reconciler.declared.clusters) await intents.finalizer();
     try {
-      await run.reconciler.reconcile(parsed, ctx);
+      await reconciler.reconcile(primary, ctx);
     } finally {
       await intents.finalizer();
     }
   });
 }
 
-/** Under a minimum version, dependents with no mark are an unknown operator's work. A dry run finds them. */
-async function unknownWork(run: Run): Promise<Waiting | undefined> {
-  if (!run.reconciler.version?.minimum || run.before?.by) return undefined;
-  const probe = new Run(run.reconciler, { ...run.environment, dry: true }, run.trigger, run.primary);
-  probe.deadline = run.deadline;
-  run.stop.signal.addEventListener("abort", () => probe.stop.abort(run.stop.signal.reason));
-  await describeDesired(openSession(probe));
-  if (!probe.unmarked) return undefined;
-  const { target, live } = probe.unmarked;
-  trackObjects(run, target, refusedView, [live]);
-  return new Waiting(
-    "UnknownOperatorVersion",
-    `No operator version is recorded, and ${describeId(target.id)} exists without our mark. Delete it, or apply it with the adopt option.`,
+/** Under a minimum version, dependents with no mark are an unknown operator's work. A trial run finds them. */
+async function findUnknownWork(run: Run, supervisor: Supervisor): Promise<Waiting | undefined> {
+  const { snapshot, cluster } = run;
+  if (!snapshot.reconciler.version?.minimum || snapshot.record?.by) return undefined;
+  const trial = executionOf(
+    runOf(snapshot, dryCluster(cluster.reader)(snapshot), run.log(), run.signal),
+    supervisor,
   );
+  await callFunction(trial, contextOf(trial));
+  const { unmarked } = trial.run.inventory;
+  if (!unmarked) return undefined;
+  trackObjects(run, unmarked.target, ownershipFields, [unmarked.live]);
+  const message = `No operator version is recorded, and ${describeId(unmarked.target.id)} exists without our mark. Delete it, or apply it with the adopt option.`;
+  return new Waiting("UnknownOperatorVersion", message);
 }
 
-async function decide(run: Run): Promise<Verdict> {
-  const { declared } = run.reconciler;
-  const { primary, stored } = run;
-  const deleting = primary.metadata.deletionTimestamp !== undefined;
-  const leaving = !isSelected(declared, primary);
-  if (deleting && !awaitsCleanup(declared, primary)) return { outcome: "skipped", reason: "Deleting" };
-  if (leaving && !stored.digest && !guardOf(declared.name, primary))
-    return { outcome: "skipped", reason: "NotSelected" };
+/** The steps of a run, in their order: gates, inventory, the author's function, pruning, commit. */
+async function execute(execution: Execution, supervisor: Supervisor): Promise<Ending> {
+  const { run, calls, intents } = execution;
+  const { snapshot, outcome } = run;
+  const work = eligibility(snapshot.reconciler.declared, snapshot.primary, snapshot.stored);
+  if (work === "deleting") return { outcome: "skipped", reason: "Deleting" };
+  if (work === "notSelected") return { outcome: "skipped", reason: "NotSelected", code: work };
 
-  const newer = newerWork(run);
+  const newer = handledByNewer(snapshot);
   if (newer) {
-    run.events.push({ type: "Warning", reason: newer.reason, message: newer.message });
-    await sendEvents(run, distinctEvents(run));
-    return { outcome: "skipped", reason: newer.reason, message: newer.message };
+    outcome.addEvent({ type: "Warning", reason: "NewerOperator", message: newer });
+    await sendEvents(run);
+    return { outcome: "skipped", reason: "NewerOperator", message: newer };
   }
-
-  const session = openSession(run);
-  const { calls, intents, tools } = session;
-  const held = hold(run);
+  const held = hold(snapshot);
   if (held) {
-    run.fail(run.root, held);
-    return { ...verdictOf(await commit(run, intents, { held: true }), "skipped"), outcome: "skipped" };
+    outcome.fail(outcome.root, held);
+    return { ...endingOf(await commit(run, intents, { held: true }), "skipped"), outcome: "skipped" };
   }
-  if (deleting || leaving) return verdictOf(await cleanUp(session), "finalized");
+  if (work === "cleanUp") return endingOf(await cleanUp(execution), "finalized");
 
-  await takeStock(run, intents);
-  const unknown = await unknownWork(run);
-  if (unknown) run.fail(run.root, unknown);
-  else await describeDesired(session);
-  if (!run.stop.signal.aborted) await calls.settle(prune(run, intents, tools));
-  await acknowledge(run);
-  report(session);
-  return verdictOf(await commit(run, intents, { unversioned: unknown !== undefined }), "ready");
-}
-
-/**
- * The API server lets a delete through that it began before our finalizer landed. No event will bring that
- * primary back, so the run that added the finalizer has to clean up at once.
- */
-async function cleanUpAfterVanished(run: Run, supervision: Supervision): Promise<void> {
-  const metadata = { ...run.primary.metadata, deletionTimestamp: new Date().toISOString() };
-  const last = new Run(run.reconciler, run.environment, run.trigger, { ...run.primary, metadata });
-  await reconcile(last, supervision);
-  run.changes.push(...last.secrets.hideIn(last.changes));
+  const ctx = contextOf(execution);
+  await takeInventory(run);
+  const unknown = await findUnknownWork(run, supervisor);
+  if (unknown) outcome.fail(outcome.root, unknown);
+  else await callFunction(execution, ctx);
+  if (!run.signal.aborted) await calls.settle(prune(run, itemTypes));
+  await recordDoubts(run);
+  report(run, ctx);
+  return endingOf(await commit(run, intents, { unversioned: unknown !== undefined }), "ready");
 }
 
 /** One whole run on a primary that has been read. Rejects only if its outcome could not be recorded. */
-export async function reconcile(run: Run, supervision: Supervision = {}): Promise<RunResult> {
-  const release = supervise(run, supervision);
-  const guarded = () => hasFinalizer(run.owner.reconciler, run.primary);
-  const guardedBefore = guarded();
-  let verdict: Verdict;
+export async function reconcile(
+  snapshot: Snapshot,
+  environment: Environment,
+  supervision: Supervision = {},
+): Promise<{ result: RunResult; run: Run }> {
+  const { reconciler, trigger, primary } = snapshot;
+  const cluster = environment.open(snapshot);
+  const supervisor = new Supervisor(snapshot, cluster, supervision);
+  const run = runOf(snapshot, cluster, environment.log, supervisor.signal);
+  const execution = executionOf(run, supervisor);
+  let ending: Ending;
+  let cleanup: RunResult | undefined;
+  supervisor.start();
   try {
-    verdict = await decide(run);
+    ending = await execute(execution, supervisor);
   } catch (error) {
     if (!(error instanceof PrimaryGone)) throw error;
-    if (!guardedBefore && guarded()) await cleanUpAfterVanished(run, supervision);
-    verdict = { outcome: "skipped", reason: error.reason };
+    ending = { outcome: "skipped", reason: error.reason };
+    // The API server lets a delete through that it began before our finalizer landed. No event will bring
+    // that primary back, so the run that added the finalizer has to clean up at once.
+    const { latest } = execution.intents.writer;
+    if (!hasFinalizer(reconciler.name, primary) && hasFinalizer(reconciler.name, latest)) {
+      const deleted = {
+        ...latest,
+        metadata: { ...latest.metadata, deletionTimestamp: new Date().toISOString() },
+      };
+      cleanup = (await reconcile(snapshotOf(reconciler, trigger, deleted), environment, supervision)).result;
+    }
   } finally {
-    release();
+    supervisor.end();
   }
-  return {
-    trigger: run.trigger,
-    ...verdict,
-    message: verdict.message && presentable(run, verdict.message),
-    stack: verdict.stack && run.secrets.hide(verdict.stack),
-    changes: run.secrets.hideIn(run.changes),
-    durationMs: Date.now() - run.startedAt,
+  const { masker } = cluster;
+  const result = {
+    trigger,
+    ...ending,
+    message: ending.message && masker.message(ending.message),
+    stack: ending.stack && masker.hide(ending.stack),
+    changes: masker.hideIn([...cluster.changes, ...(cleanup?.changes ?? [])]),
+    durationMs: Date.now() - snapshot.startedAt,
   };
+  return { result, run };
 }

@@ -12,7 +12,7 @@ import { selectorQuery } from "../../../shared/kube/selector.ts";
 import { resolveId } from "../../../shared/record/declarations.ts";
 import { stateOf } from "../../../infra/watcher/dirty.ts";
 import { describeId, objectId, parseId } from "../../../shared/record/ids.ts";
-import { marksFor, ownerOf, readMark, sight } from "../../../shared/record/mark.ts";
+import { marksFor, ownerOf, readMark, fingerprintOf } from "../../../shared/record/mark.ts";
 import { readIntents, readRecord } from "../../../shared/record/record.ts";
 import { nextTick } from "../../../shared/record/timers.ts";
 import { stored, storedOperator } from "../../support/stored.ts";
@@ -33,7 +33,7 @@ describe("what the first release stored", () => {
   test("a record still finds its primary and its dependents unchanged, so an upgrade runs nothing", () => {
     const { cause, record } = stateOf(declared, thing)!;
     expect([cause, record?.items?.length]).toEqual([undefined, 4]);
-    expect(record?.items?.[0]?.fingerprint).toBe(sight("thing", place, near)?.fingerprint);
+    expect(record?.items?.[0]?.fingerprint).toBe(fingerprintOf("thing", place, near)?.fingerprint);
   });
 
   test("a mark is read, and written the same today", () => {
@@ -125,7 +125,7 @@ describe("whatever the damage", () => {
     damaged(near.metadata.annotations["opless.dev/mark"]),
     (text) => {
       const object = annotated(near, "opless.dev/mark", text);
-      expect(sight("thing", place, object)?.mark.v ?? 1).toBe(1);
+      expect(fingerprintOf("thing", place, object)?.mark.v ?? 1).toBe(1);
       expect(readMark(place, { ...object.metadata, name: "other" })).toBeUndefined();
     },
   );

@@ -1,8 +1,8 @@
-import type { Reconciler } from "../../api/reconciler.ts";
-import type { Kube } from "../../kube/client.ts";
-import { isKindNotServed } from "../../kube/errors.ts";
-import type { KubeObject } from "../../kube/object.ts";
-import { isSelected, namespacesOf } from "../../record/declarations.ts";
+import type { Reconciler } from "../api/reconciler.ts";
+import type { Kube } from "../kube/client.ts";
+import { isKindNotServed } from "../kube/errors.ts";
+import type { KubeObject } from "../kube/object.ts";
+import { isSelected, namespacesOf } from "../record/declarations.ts";
 
 // Reconcilers that objects in the cluster define, through the `spawn` hook of the reconciler for those objects.
 

@@ -1,29 +1,30 @@
-import type { TerminalError } from "../../api/errors.ts";
-import { ClusterUnreachableError } from "../../kube/breaker.ts";
-import { ClusterConfigError, ClusterGoneError } from "../../kube/clusters.ts";
-import { hasCode, messageOf, OplessError } from "../../kube/errors.ts";
-import { describeId, type Target } from "../../record/ids.ts";
+import type { TerminalError } from "../api/errors.ts";
+import type { RunResult } from "../events/result.ts";
+import { ClusterUnreachableError } from "../kube/breaker.ts";
+import { ClusterConfigError, ClusterGoneError } from "../kube/clusters.ts";
+import { hasCode, messageOf, OplessError } from "../kube/errors.ts";
+import { describeId, type Target } from "../record/ids.ts";
 
-/** Ends a run or a scope as not ready yet. */
-export class Waiting extends OplessError {
-  override name = "Waiting";
+/** An ending that the engine has a reason for. */
+class Ending extends OplessError {
   readonly reason: string;
+  readonly code: RunResult["code"];
 
-  constructor(reason: string, message: string) {
-    super(message);
+  constructor(reason: string, message: string, options: ErrorOptions & Pick<RunResult, "code"> = {}) {
+    super(message, options);
     this.reason = reason;
+    this.code = options.code;
   }
 }
 
-/** A failure that is retried, with a reason of its own. */
-export class Failure extends OplessError {
-  override name = "Failure";
-  readonly reason: string;
+/** Ends a run or a scope as not ready yet. */
+export class Waiting extends Ending {
+  override name = "Waiting";
+}
 
-  constructor(reason: string, message: string, cause?: unknown) {
-    super(message, { cause });
-    this.reason = reason;
-  }
+/** A failure that is retried. */
+export class Failure extends Ending {
+  override name = "Failure";
 }
 
 /** Why a primary is not ready. */
@@ -31,6 +32,7 @@ export interface Problem {
   state: "waiting" | "failed" | "stalled";
   reason: string;
   message: string;
+  code?: RunResult["code"];
   scope?: string;
   /** The id of the other cluster that it arose in. */
   cluster?: string;
@@ -42,10 +44,14 @@ export interface Problem {
 const isTerminal = (error: unknown): error is TerminalError =>
   error instanceof Error && error.name === "TerminalError";
 
+export const hasReason = (error: unknown): boolean => error instanceof Ending || isTerminal(error);
+
 export function problemOf(error: unknown): Problem {
   const message = messageOf(error) || "An error with no message was thrown.";
-  if (error instanceof Waiting) return { state: "waiting", reason: error.reason, message };
-  if (error instanceof Failure) return { state: "failed", reason: error.reason, message };
+  if (error instanceof Ending) {
+    const state = error instanceof Waiting ? "waiting" : "failed";
+    return { state, reason: error.reason, message, code: error.code };
+  }
   if (isTerminal(error)) return { state: "stalled", reason: error.reason, message, stack: error.stack };
   const stack = error instanceof Error && !(error instanceof OplessError) ? error.stack : undefined;
   return { state: "failed", reason: "ReconcileError", message, stack };
@@ -53,17 +59,17 @@ export function problemOf(error: unknown): Problem {
 
 /** Says what was being done, and adds the remedy where it is known. */
 export function explained(doing: string, error: unknown): unknown {
-  if (error instanceof Waiting || error instanceof Failure || isTerminal(error)) return error;
-  if (!(error instanceof OplessError)) return error;
+  if (hasReason(error) || !(error instanceof OplessError)) return error;
+  const cause = { cause: error };
   const text = `Cannot ${doing}: ${error.message.replace(/\.$/, "")}.`;
-  if (error instanceof ClusterUnreachableError) return new Failure("ClusterUnreachable", text, error);
+  if (error instanceof ClusterUnreachableError) return new Failure("ClusterUnreachable", text, cause);
   if (error instanceof ClusterGoneError || error instanceof ClusterConfigError) {
-    return new Failure("ClusterMisconfigured", text, error);
+    return new Failure("ClusterMisconfigured", text, cause);
   }
   if (hasCode(error, 403) && /cannot \w+ resource/.test(text)) {
-    return new Failure("Forbidden", `${text} Grant that permission: "opless build" prints the RBAC.`, error);
+    return new Failure("Forbidden", `${text} Grant that permission: "opless build" prints the RBAC.`, cause);
   }
-  return new Failure(hasCode(error, 400, 422) ? "Invalid" : "RequestFailed", text, error);
+  return new Failure(hasCode(error, 400, 422) ? "Invalid" : "RequestFailed", text, cause);
 }
 
 /** For `.catch`: the same, for something done to one object. */
@@ -75,10 +81,13 @@ export const rethrow =
 
 const severity = { failed: 0, stalled: 1, waiting: 2 };
 
-/** One verdict from many problems. A retryable failure leads, as it decides that there is a retry. */
-export function summarize(problems: Problem[]): Problem | undefined {
+/** One problem that stands for many. A retryable failure leads, as it decides that there is a retry. */
+export function summarize(problems: Problem[], { withScopes = true } = {}): Problem | undefined {
   const lines = problems
-    .map((each) => ({ ...each, message: each.scope ? `${each.scope}: ${each.message}` : each.message }))
+    .map((each) => ({
+      ...each,
+      message: withScopes && each.scope ? `${each.scope}: ${each.message}` : each.message,
+    }))
     // Side-by-side calls end in any order, and an unchanged outcome must give an unchanged status.
     .sort((a, b) => severity[a.state] - severity[b.state] || (a.message < b.message ? -1 : 1));
   const [first] = lines;

@@ -1,0 +1,126 @@
+import { setMaxListeners } from "node:events";
+import pLimit from "p-limit";
+import type { Change } from "../../events/result.ts";
+import { ClusterUnreachableError } from "../../kube/breaker.ts";
+import type { Kube, WriteOptions } from "../../kube/client.ts";
+import type { AnyObject } from "../../kube/object.ts";
+import type { LabelRequirement } from "../../kube/selector.ts";
+import { describeId, type Target } from "../../record/ids.ts";
+import { limits } from "../limits.ts";
+import { Masker } from "../masking.ts";
+import type { Snapshot } from "../snapshot.ts";
+import type { Reader } from "./reader.ts";
+
+export type Write<T> = (kube: Kube, options: WriteOptions & { fieldManager: string }) => Promise<T>;
+export type Sides = () => Pick<Change, "before" | "after">;
+
+/** Opens the client of one run. */
+export type OpenCluster = (snapshot: Snapshot) => Cluster;
+
+/**
+ * One run's only way to the outside: reads, writes, and the list of what it has changed. The engine runs
+ * the same code on each kind of client, and only the live one holds anything that can write.
+ */
+export abstract class Cluster {
+  readonly reader: Reader;
+  /** It learns the secret values of all that is read. */
+  readonly masker: Masker;
+  readonly #changes: Change[] = [];
+  readonly #unreachable = new Set<string>();
+  readonly changes: readonly Change[] = this.#changes;
+  /** The ids of objects whose cluster gave no answer. */
+  readonly unreachable: ReadonlySet<string> = this.#unreachable;
+  readonly #limit = pLimit(limits.requests);
+  readonly #activity = { inFlight: 0, atHome: 0, lastReply: 0 };
+  /** How many requests are under way, in all and in the primary's own cluster. */
+  readonly activity: Readonly<{ inFlight: number; atHome: number; lastReply: number }> = this.#activity;
+  #cutOff = new AbortController();
+  #closed?: { reason: unknown };
+
+  constructor(reader: Reader, { primary, reconciler }: Snapshot) {
+    this.reader = reader;
+    this.masker = new Masker(primary);
+    this.masker.learnFrom(reconciler.for, primary);
+    setMaxListeners(0, this.#cutOff.signal);
+  }
+
+  /** Writes are only listed, so the server cannot refuse one and nothing that follows from one is real. */
+  abstract readonly dry: boolean;
+
+  /** Sends a request that changes something. There is no reply if it was not sent. */
+  abstract write<T>(
+    target: Pick<Target, "cluster"> & { id?: string },
+    request: Write<T>,
+  ): Promise<T | undefined>;
+
+  /** Calls code of the author's that changes something outside the cluster. */
+  abstract perform<T>(step: () => Promise<T>): Promise<T | undefined>;
+
+  /** Random text of eight letters. */
+  abstract nonce(): string;
+
+  /** Calls code of the author's that reads something outside the cluster. */
+  observe<T>(read: () => Promise<T>): Promise<T | undefined> {
+    return read();
+  }
+
+  async get(target: Target, metadataOnly = false): Promise<AnyObject | undefined> {
+    const object = await this.request(target, (signal) => this.reader.get(target, { metadataOnly, signal }));
+    if (object) this.masker.learnFrom(target.kind, object);
+    return object as AnyObject | undefined;
+  }
+
+  async list(target: Target, selector: LabelRequirement[], metadataOnly = false): Promise<AnyObject[]> {
+    const objects = await this.request(target, (signal) =>
+      this.reader.list(target, selector, { metadataOnly, signal }),
+    );
+    for (const object of objects) this.masker.learnFrom(target.kind, object);
+    return objects as AnyObject[];
+  }
+
+  probe(cluster: string | undefined): Promise<{ version: string }> {
+    return this.request({ cluster }, (signal) => this.reader.probe(cluster, signal));
+  }
+
+  /** Adds to the list of changes. `sides` is called only by a client that shows them. */
+  changed(action: Change["action"], what: Target | string, sides?: Sides): void {
+    if (typeof what === "string")
+      return void this.#changes.push({ action, title: what, ...this.show(sides) });
+    const { id, ...object } = what;
+    this.#changes.push({ action, title: describeId(id), object, ...this.show(sides, what) });
+  }
+
+  /** Ends the requests made so far. Later ones, such as the status write, still go out. */
+  cutOff(reason: unknown): void {
+    this.#cutOff.abort(reason);
+    this.#cutOff = new AbortController();
+    setMaxListeners(0, this.#cutOff.signal);
+  }
+
+  /** Refuses all further requests, so that a call that outlives the run can send nothing. */
+  close(reason: unknown): void {
+    this.#closed = { reason };
+  }
+
+  protected abstract show(sides?: Sides, target?: Target): ReturnType<Sides> | undefined;
+
+  protected async request<T>(
+    { id, cluster }: { id?: string; cluster?: string },
+    send: (signal: AbortSignal) => Promise<T>,
+  ): Promise<T> {
+    if (this.#closed) throw this.#closed.reason;
+    const activity = this.#activity;
+    activity.inFlight++;
+    if (!cluster) activity.atHome++;
+    try {
+      return await this.#limit(send, this.#cutOff.signal);
+    } catch (error) {
+      if (id && error instanceof ClusterUnreachableError) this.#unreachable.add(id);
+      throw error;
+    } finally {
+      activity.inFlight--;
+      if (!cluster) activity.atHome--;
+      activity.lastReply = Date.now();
+    }
+  }
+}

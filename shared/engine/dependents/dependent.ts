@@ -1,0 +1,101 @@
+import type { Dependent } from "../../api/context.ts";
+import { TerminalError } from "../../api/errors.ts";
+import type { KubeObject } from "../../kube/object.ts";
+import { describeId, type Target } from "../../record/ids.ts";
+import { appliedEntry } from "../../record/mark.ts";
+import { readinessOf } from "../../record/readiness.ts";
+import { awaitKind, readInput, type Watch } from "../inventory/inputs.ts";
+import type { ItemType, Run } from "../inventory/inventory.ts";
+import { recall } from "../inventory/targets.ts";
+import { Waiting } from "../problems.ts";
+import { type Applied, applyDependent, howItEnded } from "./apply.ts";
+import { contentOf } from "./content.ts";
+import type { Desired } from "./desired.ts";
+import { mayDelete } from "./ownership.ts";
+import { project } from "./shapes.ts";
+import { deleteVersion } from "./write.ts";
+
+async function removeDependent(run: Run, target: Target, live: KubeObject): Promise<void> {
+  const { snapshot, inventory } = run;
+  const owned = () => project(live, {}, appliedEntry(snapshot.owner.reconciler, live.metadata)?.fieldsV1);
+  const sides = () => ({ before: contentOf(target.kind, owned(), "") });
+  const remaining = live.metadata.deletionTimestamp
+    ? live
+    : await deleteVersion(run, target, live, { sides });
+  if (!remaining) return;
+  inventory.doubt({ id: target.id });
+  inventory.noteRead(target.id, remaining);
+  const holders = remaining.metadata.finalizers?.join(", ");
+  const message = `${describeId(target.id)} is being deleted${holders ? `, and waits for ${holders}` : ""}.`;
+  throw new Waiting("Terminating", message);
+}
+
+/** An object that the primary owns. The proof is the mark on the object itself. */
+export const dependents: ItemType<Desired, Applied> = {
+  ensure: applyDependent,
+  locate: (run, id) => recall(run, "owns", id),
+  async prove(run, target) {
+    const live = await run.cluster.get(target, true);
+    if (!live || !mayDelete(run.snapshot.owner, target, live)) return undefined;
+    return { remove: () => removeDependent(run, target, live) };
+  },
+};
+
+/** Reads one of our dependents as an input, and notes when a `once` object has finished. */
+export async function observe(run: Run, desired: Desired, watch: Watch): Promise<KubeObject | undefined> {
+  const { target, options } = desired;
+  const live = await readInput(run, target, { ...watch, own: true });
+  if (options.once && !run.inventory.items.get(target.id)?.done) {
+    run.inventory.amend(target.id, { done: howItEnded(run, desired, live) });
+  }
+  return live;
+}
+
+/** What `ctx.apply` returns. `call` runs each method as a call of the run. */
+export function handleOf(
+  run: Run,
+  desired: Desired,
+  { outcome, item, predicted }: Applied,
+  call: <T>(work: () => Promise<T>) => Promise<T>,
+): Dependent<KubeObject> {
+  const { target } = desired;
+  const title = describeId(target.id);
+  const notReady = (why: string) =>
+    new Waiting("DependentNotReady", `${title} ${why}.`, { code: "dependentNotReady" });
+  const failure = (why: string | undefined) =>
+    new TerminalError(`${title} has failed: ${why?.replace(/\.$/, "")}. Change what it is made from.`, {
+      reason: "DependentFailed",
+    });
+
+  async function read(watch: Watch): Promise<KubeObject> {
+    if (outcome === "unavailable") throw awaitKind(run, target);
+    if (outcome === "finished") {
+      throw new TerminalError(`${title} has finished and is gone. Check "outcome" before you read it.`);
+    }
+    const live = predicted ?? (await observe(run, desired, watch));
+    if (!live) throw notReady("was deleted, and will be made again");
+    return live;
+  }
+
+  async function ready(predicate?: (object: KubeObject) => unknown): Promise<void> {
+    // An object that was not written counts as ready, so that a plan shows everything that follows.
+    if (predicted) return;
+    if (outcome === "finished" && item.done === "failed") throw failure("it ended in failure and is gone");
+    if (outcome === "finished") return;
+    const live = await read(predicate ? {} : { ready: true });
+    if (await predicate?.(live)) return;
+    const { state, message } = readinessOf(target.kind, live);
+    if (state === "failed") throw failure(message);
+    if (predicate) throw notReady("is not ready: it does not meet the awaited condition");
+    if (state === "waiting") throw notReady(`is not ready: ${message?.replace(/\.$/, "")}`);
+  }
+
+  return {
+    name: target.name,
+    namespace: target.namespace,
+    outcome,
+    stamp: item.stamp ?? "",
+    read: ({ fields } = {}) => call(() => read({ fields })),
+    ready: (predicate) => call(() => ready(predicate)),
+  };
+}

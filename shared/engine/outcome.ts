@@ -1,0 +1,139 @@
+import type { Condition } from "../kube/object.ts";
+import { masked } from "../record/secrets.ts";
+import type { Masker } from "./masking.ts";
+import { type Problem, problemOf } from "./problems.ts";
+
+/** A part of a run that completes, prunes and fails on its own. The run itself is the root scope. */
+export class Scope {
+  /** Names joined by `/`, each percent-encoded. Empty for the root. */
+  readonly path: string;
+  /** The same for people to read. */
+  readonly title: string;
+  readonly cluster?: string;
+  /** Set once its function has returned. */
+  #returned?: { value: unknown };
+  #interrupted = false;
+
+  constructor(parent?: Scope, name = "", cluster?: string) {
+    this.path = (parent?.path ? `${parent.path}/` : "") + encodeURIComponent(name);
+    this.title = parent?.path ? `${parent.title}/${name}` : name;
+    this.cluster = cluster ?? parent?.cluster;
+  }
+
+  /** Its function has returned and no call in it has waited or failed, so all that it wants is known. */
+  get complete(): boolean {
+    return this.#returned !== undefined && !this.#interrupted;
+  }
+
+  get returned(): { value: unknown } | undefined {
+    return this.#returned;
+  }
+
+  finish(value?: unknown): void {
+    this.#returned = { value };
+  }
+
+  interrupt(): void {
+    this.#interrupted = true;
+  }
+}
+
+export interface KubeEvent {
+  type: "Normal" | "Warning";
+  reason: string;
+  message: string;
+}
+
+/** A dependent that keeps being written: somebody else changes it, or each run asks for something new. */
+export interface Instability {
+  cause: "contested" | "output";
+  description: string;
+}
+
+/** What a run has to report: how its scopes ended, its status, Events, finished actions and timers. */
+export class Outcome {
+  readonly root = new Scope();
+  readonly #masker: Masker;
+  readonly #scopes = new Map([["", this.root]]);
+  readonly #problems: Problem[] = [];
+  readonly #noted = new Map<unknown, Set<Scope>>();
+  readonly #status = new Map<string, unknown>();
+  readonly #conditions = new Map<string, Condition>();
+  readonly #events: KubeEvent[] = [];
+  readonly #actions = new Set<string>();
+  readonly #instabilities: Instability[] = [];
+  readonly #timers: { every?: number; recheckAt?: number } = {};
+
+  // Others read through these, and write through the methods.
+  readonly scopes: ReadonlyMap<string, Scope> = this.#scopes;
+  readonly problems: readonly Problem[] = this.#problems;
+  readonly status: ReadonlyMap<string, unknown> = this.#status;
+  readonly conditions: ReadonlyMap<string, Condition> = this.#conditions;
+  readonly events: readonly KubeEvent[] = this.#events;
+  readonly actions: ReadonlySet<string> = this.#actions;
+  readonly instabilities: readonly Instability[] = this.#instabilities;
+  readonly timers: Readonly<{ every?: number; recheckAt?: number }> = this.#timers;
+
+  constructor(masker: Masker) {
+    this.#masker = masker;
+  }
+
+  get complete(): boolean {
+    return [...this.#scopes.values()].every((scope) => scope.complete);
+  }
+
+  enter(scope: Scope): void {
+    this.#scopes.set(scope.path, scope);
+  }
+
+  /** Notes why the primary is not ready. The scope can still complete. */
+  note(scope: Scope, error: unknown, cluster = scope.cluster): void {
+    const scopes = this.#noted.get(error) ?? new Set();
+    if (scopes.has(scope)) return;
+    this.#noted.set(error, scopes.add(scope));
+    const problem = problemOf(error);
+    // Programs act on reasons, so one is masked only if all of it is a secret.
+    if (this.#masker.hide(String(problem.reason)) === masked) problem.reason = "Masked";
+    this.#problems.push({ ...problem, scope: scope.title || undefined, cluster });
+  }
+
+  /** Notes an error that leaves the scope incomplete, so that it prunes nothing. */
+  fail(scope: Scope, error: unknown): void {
+    scope.interrupt();
+    this.note(scope, error);
+  }
+
+  /** The same for an error after which no scope's wishes are fully known. */
+  failAll(error: unknown): void {
+    for (const scope of this.#scopes.values()) scope.interrupt();
+    this.note(this.root, error);
+  }
+
+  setStatus(field: string, value: unknown): void {
+    this.#status.set(field, value);
+  }
+
+  setCondition(condition: Condition): void {
+    this.#conditions.set(condition.type, condition);
+  }
+
+  addEvent(event: KubeEvent): void {
+    this.#events.push(event);
+  }
+
+  actionDone(digest: string): void {
+    this.#actions.add(digest);
+  }
+
+  noteInstability(instability: Instability): void {
+    this.#instabilities.push(instability);
+  }
+
+  recheckEvery(ms: number): void {
+    this.#timers.every = Math.min(ms, this.#timers.every ?? Infinity);
+  }
+
+  recheckAt(instant: number): void {
+    this.#timers.recheckAt = Math.min(instant, this.#timers.recheckAt ?? Infinity);
+  }
+}

@@ -1,0 +1,73 @@
+import { unreachable } from "../../record/content.ts";
+import { canonical } from "../../record/hash.ts";
+import { parseId } from "../../record/ids.ts";
+import { type Input, inputKey, itemKey, type RunRecord } from "../../record/record.ts";
+import type { Run } from "../inventory/inventory.ts";
+import type { Scope } from "../outcome.ts";
+import { spawnedBy } from "../spawned.ts";
+import { nextChurn } from "./stability.ts";
+
+const orNothing = <T>(values: Iterable<T>): T[] | undefined => {
+  const list = [...values];
+  return list.length > 0 ? list : undefined;
+};
+
+/** Only what this run has read counts. A cluster that gave no answer wakes the primary when it is back or gone. */
+function inputsOf({ inventory, cluster }: Run): Input[] {
+  const awaited = [...cluster.unreachable].map((id) => ({
+    id,
+    fields: ["metadata.name"],
+    version: unreachable,
+  }));
+  return [...inventory.inputs.values(), ...awaited.filter((input) => !inventory.inputs.has(inputKey(input)))];
+}
+
+/** The record that a run leaves, apart from how it ended. It changes nothing. */
+export function nextRecord(run: Run): RunRecord {
+  const { snapshot, inventory, outcome } = run;
+  const { record: before, reconciler } = snapshot;
+  const { complete } = outcome;
+  // An incomplete run keeps what it did not reach.
+  const merged = (now: Iterable<string>, earlier: string[] = []) =>
+    orNothing([...new Set([...now, ...(complete ? [] : earlier)])].sort());
+  const paths = (wanted: (scope: Scope) => boolean) =>
+    orNothing(
+      [...outcome.scopes.values()]
+        .filter(wanted)
+        .map(({ path }) => path)
+        .sort(),
+    );
+
+  const items = [...inventory.items.values()];
+  const inputs = inputsOf(run);
+  const known = Object.entries(inventory.kinds);
+  const used = new Set(known.length > 0 ? [...items, ...inputs].map(({ id }) => parseId(id).kindId) : []);
+  const kinds = orNothing(known.filter(([id]) => used.has(id)));
+  const fields = [...outcome.status].flatMap(([field, value]) => (value === undefined ? [] : field));
+  return {
+    v: 1,
+    uid: snapshot.owner.uid,
+    seen: snapshot.signature,
+    by: reconciler.version?.current,
+    as: reconciler.for.version,
+    closed: paths(({ complete, path }) => complete && path !== ""),
+    open: paths(({ complete }) => !complete),
+    items: orNothing(items),
+    inputs: orNothing(inputs),
+    kinds: kinds && Object.fromEntries(kinds),
+    actions: merged(outcome.actions, before?.actions),
+    fields: merged(fields, before?.fields),
+    conditions: merged(outcome.conditions.keys(), before?.conditions),
+    ...outcome.timers,
+    churn: nextChurn(run),
+    spawned: spawnedBy(reconciler, snapshot.primary)?.declared,
+  };
+}
+
+/** Leaves out what depends on timing, so that a run that changed nothing writes nothing. */
+export const essenceOf = ({ items = [], inputs = [], ...rest }: RunRecord): string =>
+  canonical({
+    ...rest,
+    items: Object.fromEntries(items.map(({ at: _at, wave: _wave, ...item }) => [itemKey(item), item])),
+    inputs: Object.fromEntries(inputs.map(({ version, ...input }) => [inputKey(input), version])),
+  });

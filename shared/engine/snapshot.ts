@@ -1,0 +1,61 @@
+import type { Reconciler } from "../api/reconciler.ts";
+import type { Trigger } from "../events/trigger.ts";
+import { apiVersionOf, type KubeObject, type OwnerReference } from "../kube/object.ts";
+import { signatureOf } from "../record/content.ts";
+import { type Owner, ownerOf } from "../record/mark.ts";
+import {
+  type Input,
+  inputKey,
+  type Intents,
+  type Item,
+  itemKey,
+  predates,
+  readIntents,
+  readRecord,
+  type RunRecord,
+  type StoredRecord,
+} from "../record/record.ts";
+
+/** What a run starts from: the primary as it was read, what earlier runs left on it, and the trigger. */
+export type Snapshot = Readonly<{
+  reconciler: Reconciler;
+  trigger: Trigger;
+  startedAt: number;
+  primary: KubeObject;
+  owner: Owner;
+  /** An owner reference to the primary. */
+  reference: OwnerReference;
+  /** Changes when the primary needs a run on its own account. */
+  signature: string;
+  stored: StoredRecord;
+  record?: RunRecord;
+  /** The record's items and inputs, by key. */
+  items: ReadonlyMap<string, Item>;
+  inputs: ReadonlyMap<string, Input>;
+  intents: Intents;
+}>;
+
+export function snapshotOf(reconciler: Reconciler, trigger: Trigger, primary: KubeObject): Snapshot {
+  const { name, for: kind, ownStatus } = reconciler.declared;
+  const { metadata } = primary;
+  const stored = readRecord(reconciler.declared, primary);
+  const { record } = stored;
+  // A dependent without a stamp is read, and its owner reference is brought up to date.
+  const outdated = predates(record, kind.version);
+  const recall = (item: Item) =>
+    outdated && !item.type && !item.done ? { ...item, stamp: undefined } : item;
+  return {
+    reconciler,
+    trigger,
+    startedAt: Date.now(),
+    primary,
+    owner: ownerOf(name, kind, metadata),
+    reference: { apiVersion: apiVersionOf(kind), kind: kind.kind, name: metadata.name, uid: metadata.uid },
+    signature: signatureOf(ownStatus, primary),
+    stored,
+    record,
+    items: new Map(record?.items?.map((item) => [itemKey(item), recall(item)])),
+    inputs: new Map(record?.inputs?.map((input) => [inputKey(input), input])),
+    intents: readIntents(name, primary),
+  };
+}
