@@ -25,7 +25,7 @@ function untilAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Pro
  * Lets runs that want the same thing at the same time share one request. A read joins only a request that
  * has yet to be sent, so its answer is as fresh as one of its own would be.
  */
-export class SharedReads {
+class SharedReads {
   readonly #sent = new Map<string, Promise<unknown>>();
   readonly #next = new Map<string, Promise<unknown>>();
 
