@@ -1,5 +1,6 @@
 import { Agent } from "node:https";
 import aws4 from "aws4";
+import { contextOf, parseKubeconfig } from "../../shared/kube/config/kubeconfig.ts";
 import { type Connection, connectionFrom, kubeconfigConnection } from "../../shared/kube/connection.ts";
 import { OplessError } from "../../shared/kube/errors.ts";
 import { awsHost, awsRegion, callAws } from "./signed.ts";
@@ -48,7 +49,7 @@ async function eksConnection(name: string): Promise<Connection> {
 
 /** The secret is read again after a 401, so a rotated kubeconfig is picked up. */
 const secretConnection = (id: string) =>
-  connectionFrom(async (config) => {
+  connectionFrom(async () => {
     const { SecretString, SecretBinary = "" } = await callAws<Record<string, string | undefined>>({
       service: "secretsmanager",
       // Secrets Manager does not redirect to the region of an ARN.
@@ -62,10 +63,13 @@ const secretConnection = (id: string) =>
       body: JSON.stringify({ SecretId: id }),
     });
     try {
-      config.loadFromString(SecretString ?? Buffer.from(SecretBinary, "base64").toString());
-    } catch {
-      // The parser's message quotes the text, which is secret.
-      throw new OplessError(`The secret ${id} is not a kubeconfig. Store the whole file as its value.`);
+      return contextOf([
+        await parseKubeconfig(SecretString ?? Buffer.from(SecretBinary, "base64").toString()),
+      ]);
+    } catch (cause) {
+      throw new OplessError(`The secret ${id} is not a kubeconfig. Store the whole file as its value.`, {
+        cause,
+      });
     }
   });
 

@@ -7,6 +7,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { identityOf } from "../../shared/kube/config/identity.ts";
+import { findContext } from "../../shared/kube/config/kubeconfig.ts";
 import { OplessError } from "../../shared/kube/errors.ts";
 
 /** A request that reached the proxy. */
@@ -169,24 +171,33 @@ export async function proxyServer(target: string, tls: https.AgentOptions = {}):
  * of that one: the caller's token passes through. kubectl cannot, as it sends no token over HTTP.
  */
 export async function proxyCluster(path: string): Promise<FaultProxy & { kubeconfig: string }> {
-  const { KubeConfig } = await import("../../shared/kube/client-node.ts");
-  const config = new KubeConfig();
-  config.loadFromFile(path);
-  const cluster = config.getCurrentCluster();
-  const options: https.RequestOptions = {};
-  await config.applyToHTTPSOptions(options);
-  if (!cluster || options.cert) {
+  const context = await findContext({ kubeconfig: path });
+  const { cluster, user, namespace } = context;
+  const { ca, cert } = await identityOf(context)();
+  if (cert) {
     throw new OplessError(
       `The fault proxy cannot use ${path}. Give it a kubeconfig whose current context has a token, ` +
         `as a client certificate cannot pass through a proxy.`,
     );
   }
-  const { ca, rejectUnauthorized, servername } = options;
-  const proxy = await proxyServer(cluster.server, { ca, rejectUnauthorized, servername });
-  config.clusters = [{ name: cluster.name, server: proxy.url, skipTLSVerify: true }];
+  const rejectUnauthorized = !cluster["insecure-skip-tls-verify"];
+  const proxy = await proxyServer(cluster.server, {
+    ca,
+    rejectUnauthorized,
+    servername: cluster["tls-server-name"],
+  });
+  const name = context.name;
+  const config = {
+    apiVersion: "v1",
+    kind: "Config",
+    "current-context": name,
+    clusters: [{ name, cluster: { server: proxy.url, "insecure-skip-tls-verify": true } }],
+    users: [{ name, user }],
+    contexts: [{ name, context: { cluster: name, user: name, namespace } }],
+  };
   const directory = await mkdtemp(join(tmpdir(), "opless-proxy-"));
   const kubeconfig = join(directory, "kubeconfig");
-  await writeFile(kubeconfig, config.exportConfig(), { mode: 0o600 });
+  await writeFile(kubeconfig, JSON.stringify(config), { mode: 0o600 });
   return {
     ...proxy,
     kubeconfig,

@@ -1,7 +1,7 @@
-import { readFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ClusterRole, ClusterRoleBinding, Namespace, Secret, ServiceAccount } from "../kinds/index.ts";
 import { type Body, collectionPath, Kube } from "../kube/client.ts";
+import { authorityOf } from "../kube/config/identity.ts";
 import type { Connection } from "../kube/connection.ts";
 import { messageOf, OplessError } from "../kube/errors.ts";
 import type { Kind, Ref } from "../kube/object.ts";
@@ -102,13 +102,13 @@ export async function join(
     for (const [kind, object] of accessObjects(account)) await member.apply(kind, object, writing);
     const token = await tokenOf(member, account, options.warn);
 
-    const { caData, caFile, skipTLSVerify, proxyUrl } = connection.cluster ?? {};
+    const { cluster } = connection;
     const spec = {
       apiEndpoint: connection.server,
       secretRef: { name: secret.name },
-      caBundle: caFile ? await readFile(caFile, "base64") : caData,
-      proxyURL: proxyUrl,
-      disabledTLSValidations: skipTLSVerify ? ["*"] : undefined,
+      caBundle: cluster && (await authorityOf(cluster))?.toString("base64"),
+      proxyURL: cluster?.["proxy-url"],
+      disabledTLSValidations: cluster?.["insecure-skip-tls-verify"] ? ["*"] : undefined,
     };
     const annotations = { [accountAnnotation]: account.name };
     await kube.apply(Secret, { metadata: { ...secret, annotations }, data: { token } }, writing);

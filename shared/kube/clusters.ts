@@ -1,6 +1,6 @@
 import { BreakerTransport } from "./breaker.ts";
 import { Kube } from "./client.ts";
-import type { KubeConfig } from "./client-node.ts";
+import { contextOf, type KubeContext, parseKubeconfig } from "./config/kubeconfig.ts";
 import { connectionFrom } from "./connection.ts";
 import { OplessError } from "./errors.ts";
 import { describe, type Kind, type KubeObject } from "./object.ts";
@@ -110,12 +110,10 @@ export class Clusters {
         : new ClusterGoneError(`${title}, which holds a cluster's credentials, does not exist. Create it.`);
     }
     const source = JSON.stringify([member?.spec, secret.data]);
-    const connection = await connectionFrom((config) =>
-      member ? loadMember(config, member, secret) : loadKubeconfig(config, secret, title),
-    );
-    if (!URL.canParse(connection.server)) {
-      throw new ClusterConfigError(`The address in ${title} is not a URL. Correct it.`);
-    }
+    const context = member ? memberContext(member, secret) : await embeddedContext(secret, title);
+    const connection = await connectionFrom(() => context).catch((cause) => {
+      throw new ClusterConfigError(`The address in ${title} is not a URL. Correct it.`, { cause });
+    });
     // Another lookup may have ended meanwhile, and two clients would not share what they know of an outage.
     const known = this.#clients.get(id);
     if (known?.source === source) return known.kube;
@@ -132,13 +130,16 @@ export class Clusters {
 
 const decode = (base64 = "") => Buffer.from(base64, "base64").toString();
 
-function loadMember(config: KubeConfig, { spec }: Member, { data }: Secret): void {
-  const skipTLSVerify = spec.disabledTLSValidations?.includes("*") ?? false;
-  const server = spec.apiEndpoint.includes("://") ? spec.apiEndpoint : `https://${spec.apiEndpoint}`;
-  config.loadFromClusterAndUser(
-    { name: "member", server, caData: spec.caBundle, proxyUrl: spec.proxyURL, skipTLSVerify },
-    { name: "member", token: decode(data?.token).trim() },
-  );
+function memberContext({ spec }: Member, { data }: Secret): KubeContext {
+  return {
+    cluster: {
+      server: spec.apiEndpoint.includes("://") ? spec.apiEndpoint : `https://${spec.apiEndpoint}`,
+      "certificate-authority-data": spec.caBundle,
+      "proxy-url": spec.proxyURL,
+      "insecure-skip-tls-verify": spec.disabledTLSValidations?.includes("*"),
+    },
+    user: { token: decode(data?.token) },
+  };
 }
 
 /** Settings that run no command and read no file. */
@@ -155,22 +156,20 @@ const selfContained = new Set([
   "client-key-data",
   "username",
   "password",
+  "as",
+  "as-uid",
+  "as-groups",
+  "as-user-extra",
 ]);
 
-async function loadKubeconfig(config: KubeConfig, { data }: Secret, title: string): Promise<void> {
-  const { parse } = await import("yaml");
-  let unsafe: string | undefined;
-  try {
-    const file = parse(decode(data?.kubeconfig ?? data?.value)) as Record<string, Record<string, object>[]>;
-    const settings = [...(file.users ?? []), ...(file.clusters ?? [])].flatMap(({ user, cluster }) =>
-      Object.keys({ ...user, ...cluster }),
-    );
-    unsafe = settings.find((setting) => !selfContained.has(setting));
-    if (!unsafe) return config.loadFromString(JSON.stringify(file));
-  } catch {
-    // The parser's message quotes the text, which is secret.
-    throw new ClusterConfigError(`${title} has no valid kubeconfig. Put one under its key "kubeconfig".`);
-  }
+async function embeddedContext({ data }: Secret, title: string): Promise<KubeContext> {
+  const context = await parseKubeconfig(decode(data?.kubeconfig ?? data?.value))
+    .then((config) => contextOf([config]))
+    .catch(() => {
+      throw new ClusterConfigError(`${title} has no valid kubeconfig. Put one under its key "kubeconfig".`);
+    });
+  const unsafe = Object.keys({ ...context.cluster, ...context.user }).find((key) => !selfContained.has(key));
+  if (!unsafe) return context;
   throw new ClusterConfigError(
     `The kubeconfig in ${title} sets "${unsafe}". Whoever can write that Secret must not reach ` +
       `the operator's files or run commands in it, so embed a token or a certificate instead.`,

@@ -1,10 +1,16 @@
-import { existsSync, readFileSync } from "node:fs";
-import type { Agent, OutgoingHttpHeaders } from "node:http";
-import type { RequestOptions } from "node:https";
-import { homedir } from "node:os";
-import { delimiter, dirname, join, resolve } from "node:path";
-import type { KubeConfig } from "./client-node.ts";
+import http, { type Agent, type OutgoingHttpHeaders } from "node:http";
+import https from "node:https";
+import { type Identity, identityOf } from "./config/identity.ts";
+import {
+  type ClusterEntry,
+  type ClusterOptions,
+  findContext,
+  type KubeContext,
+} from "./config/kubeconfig.ts";
+import { proxyFor } from "./config/proxy.ts";
 import { messageOf, OplessError } from "./errors.ts";
+
+export type { ClusterOptions };
 
 export interface Credentials {
   agent: Agent;
@@ -17,119 +23,90 @@ export interface Connection {
   /** The namespace of the current context, or of the pod. */
   namespace: string;
   /** The kubeconfig's entry for it. */
-  cluster?: KubeConfig["clusters"][number];
+  cluster?: ClusterEntry;
   /** Called every few seconds while in use, and with `refused` after a 401. */
   credentials(refused: boolean): Promise<Credentials>;
 }
 
-/** Chooses a cluster as kubectl does. */
-export interface ClusterOptions {
-  /** A kubeconfig file. The default is `$KUBECONFIG`, then `~/.kube/config`, then the pod's account. */
-  kubeconfig?: string;
-  context?: string;
+export const kubeconfigConnection = ({ kubeconfig, context }: ClusterOptions): Promise<Connection> =>
+  connectionFrom((chosen = context) => findContext({ kubeconfig, context: chosen }));
+
+function serverOf({ server: written }: ClusterEntry): string {
+  const server = written.includes("://") ? written : `http://${written}`;
+  if (/^https?:/i.test(server) && URL.canParse(server)) return server.replace(/\/$/, "");
+  throw new OplessError(`The cluster's address, ${server}, is not an HTTP or HTTPS URL. Correct it.`);
 }
 
-export function kubeconfigConnection({ kubeconfig, context }: ClusterOptions): Promise<Connection> {
-  const files = kubeconfig
-    ? [kubeconfig]
-    : (process.env.KUBECONFIG ?? "").split(delimiter).filter(existsSync);
-  return connectionFrom(async (config) => {
-    try {
-      if (files.length > 0) loadFiles(config, files);
-      else config.loadFromDefault();
-    } catch (cause) {
-      throw new OplessError(
-        `Cannot read the kubeconfig: ${messageOf(cause).split("\n")[0]}. Name a valid file with --kubeconfig.`,
-        { cause },
-      );
-    }
-    if (context) config.setCurrentContext(context);
-    const user = config.getCurrentUser();
-    if (user && !user.token && !user.exec && !user.authProvider && !user.certData && !user.certFile) {
-      const tokenFile = await tokenFileOf(user.name, files);
-      if (tokenFile) Object.assign(user, { authProvider: { name: "tokenFile", config: { tokenFile } } });
-    }
+async function proxyAgent(server: URL, proxy: string): Promise<Agent> {
+  const config = new (await import("./client-node.ts")).KubeConfig();
+  // kubectl lets a SOCKS proxy look the name up, which this library calls socks5h.
+  const proxyUrl = proxy.replace(/^socks5:/, "socks5h:");
+  config.loadFromClusterAndUser(
+    { name: "", server: server.href, proxyUrl, skipTLSVerify: false },
+    { name: "" },
+  );
+  const options: https.RequestOptions = {};
+  await config.applyToHTTPSOptions(options);
+  return options.agent as Agent;
+}
+
+async function agentFor(server: URL, cluster: ClusterEntry, { ca, cert, key }: Identity): Promise<Agent> {
+  const proxy = cluster["proxy-url"] || proxyFor(server);
+  const agent = proxy
+    ? await proxyAgent(server, proxy)
+    : new (server.protocol === "http:" ? http : https).Agent();
+  Object.assign((agent as https.Agent).options, {
+    ca,
+    cert,
+    key,
+    keepAlive: true,
+    rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
+    // kubectl trusts any certificate that it is given as an authority, and not only a root.
+    allowPartialTrustChain: true,
+    ...(cluster["tls-server-name"] && { servername: cluster["tls-server-name"] }),
   });
+  // An agent names a pool after its certificates, several times per request. This one has a single pool.
+  return Object.assign(agent, { keepAlive: true, getName: () => "api-server" });
 }
 
-/** As in kubectl, the first file to set a value wins. client-node would use the last file's context. */
-function loadFiles(config: KubeConfig, files: string[]): void {
-  for (const file of files) {
-    const { clusters, users, contexts, currentContext } = config;
-    config.loadFromFile(file);
-    config.clusters.unshift(...clusters);
-    config.users.unshift(...users);
-    config.contexts.unshift(...contexts);
-    config.currentContext = currentContext || config.currentContext;
-  }
-}
+/**
+ * Connects with the context that `load` returns. After a 401 it is called again, for rotated tokens, with the
+ * name of the first context: the current one may by then be another cluster's.
+ */
+export async function connectionFrom(
+  load: (name?: string) => KubeContext | Promise<KubeContext>,
+): Promise<Connection> {
+  const context = await load();
+  const { cluster } = context;
+  const server = serverOf(cluster);
+  const url = new URL(server);
+  // kubectl sends no credentials over plain HTTP. Here, turning the checks of TLS off allows it.
+  const anonymous = url.protocol === "http:" && !cluster["insecure-skip-tls-verify"];
+  const identityIn = (loaded: KubeContext) => identityOf(anonymous ? { ...loaded, user: {} } : loaded);
+  let identify = identityIn(context);
+  let pool: { agent: Agent; certificates: string } | undefined;
 
-/** client-node skips a kubeconfig's `tokenFile`, and would go on without credentials. */
-async function tokenFileOf(userName: string, files: string[]): Promise<string | undefined> {
-  const { parse } = await import("yaml");
-  for (const path of files.length > 0 ? files : [join(homedir(), ".kube", "config")].filter(existsSync)) {
-    const users = parse(readFileSync(path, "utf8"))?.users as
-      { name: string; user?: { tokenFile?: string } }[] | undefined;
-    const tokenFile = users?.find(({ name }) => name === userName)?.user?.tokenFile;
-    if (tokenFile) return resolve(dirname(path), tokenFile);
-  }
-  return undefined;
-}
-
-/** Connects with the kubeconfig that `load` fills in. It runs again after a 401, for rotated tokens. */
-export async function connectionFrom(load: (config: KubeConfig) => unknown): Promise<Connection> {
-  const { KubeConfig } = await import("./client-node.ts");
-  const read = async () => {
-    const loaded = new KubeConfig();
-    await load(loaded);
-    return loaded;
-  };
-  let config = await read();
-  const context = config.getContextObject(config.getCurrentContext());
-  const cluster = config.getCurrentCluster();
-  if (!context || !cluster) {
-    const names = config.getContexts().map(({ name }) => name);
-    throw new OplessError(
-      `The kubeconfig has no usable context "${config.getCurrentContext() ?? ""}". ` +
-        `Choose one with --context (it has: ${names.join(", ") || "none"}).`,
-    );
-  }
-  if (cluster.server.startsWith("http:") && !cluster.skipTLSVerify) {
-    throw new OplessError(
-      `No cluster is configured, or its address (${cluster.server}) is plain HTTP. ` +
-        `Name one with --kubeconfig or $KUBECONFIG; plain HTTP needs insecure-skip-tls-verify.`,
-    );
+  async function credentials(): Promise<Credentials> {
+    const identity = await identify();
+    const certificates = `${identity.cert}${identity.ca}`;
+    if (pool?.certificates !== certificates)
+      pool = { agent: await agentFor(url, cluster, identity), certificates };
+    return { agent: pool.agent, headers: identity.headers };
   }
 
-  let pool: { agent: Agent; identity: string } | undefined;
   return {
-    server: cluster.server,
+    server,
     cluster,
-    namespace: context.namespace ?? "default",
+    namespace: context.namespace || "default",
     async credentials(refused) {
-      if (refused) config = await read();
-      const options: RequestOptions = {};
-      await config.applyToHTTPSOptions(options).catch((cause: unknown) => {
+      if (refused) identify = identityIn(await load(context.name));
+      return credentials().catch((cause: unknown) => {
         throw new OplessError(
-          `Cannot get credentials for ${cluster.server}: ${messageOf(cause).trim()}. ` +
+          `Cannot get credentials for ${server}: ${messageOf(cause).trim()}. ` +
             `Check the files and the command that the kubeconfig names.`,
           { cause },
         );
       });
-      // client-node makes a new agent each time. Keep one until the certificates change.
-      const identity = `${options.cert}${options.ca}`;
-      if (pool?.identity !== identity) {
-        const agent = options.agent as Agent & { options: object };
-        // An agent names a pool after its certificates, several times per request. This one has a single pool.
-        Object.assign(agent, { keepAlive: true, getName: () => "api-server" });
-        Object.assign(agent.options, { keepAlive: true });
-        pool = { agent, identity };
-      }
-      const headers = { ...options.headers } as OutgoingHttpHeaders;
-      // A token file may end in a line break, which no header can hold.
-      if (typeof headers.Authorization === "string") headers.Authorization = headers.Authorization.trim();
-      if (options.auth) headers.authorization = `Basic ${Buffer.from(options.auth).toString("base64")}`;
-      return { agent: pool.agent, headers };
     },
   };
 }

@@ -42,6 +42,7 @@ export class Transport {
   readonly #prefix: string;
   readonly #open = new Set<ClientRequest>();
   #credentials?: { value: Promise<Credentials>; expires: number };
+  #renewals = 0;
   #lastSent = Date.now();
 
   constructor(connection: Connection, options: TransportOptions = {}) {
@@ -66,13 +67,19 @@ export class Transport {
 
   /** Sends a request and returns the successful response, unread. */
   async open(request: Request): Promise<IncomingMessage> {
-    let refusedAt: number | undefined;
+    let refusedAfter: number | undefined;
     for (let attempt = 1; ; attempt++) {
-      const response = await this.#send(request, await this.#authorize(refusedAt === attempt - 1));
+      // Requests that are refused together renew their credentials once, as that may ask the user to log in.
+      const credentials = this.#authorize(refusedAfter === this.#renewals);
+      const renewals = this.#renewals;
+      const response = await this.#send(request, await credentials);
       const code = response.statusCode ?? 0;
       if (code < 300) return response;
       const text = await this.#text(response, request);
-      if (code === 401 && (refusedAt ??= attempt) === attempt) continue;
+      if (code === 401 && refusedAfter === undefined) {
+        refusedAfter = renewals;
+        continue;
+      }
       if (code !== 429 || attempt >= maxThrottledAttempts) throw new ApiError(code, statusOf(text));
       const seconds = Number(response.headers["retry-after"]) || 1;
       const { signal } = request;
@@ -89,11 +96,15 @@ export class Transport {
     this.#credentials?.value.then(({ agent }) => agent.destroy()).catch(() => {});
   }
 
-  #authorize(refused: boolean): Promise<Credentials> {
-    if (refused || !this.#credentials || this.#credentials.expires < Date.now()) {
-      const value = this.#connection.credentials(refused);
-      this.#credentials = { value, expires: Date.now() + credentialsLifeMs };
-      value.catch(() => (this.#credentials = undefined));
+  #authorize(renew: boolean): Promise<Credentials> {
+    if (renew) this.#renewals++;
+    if (renew || !this.#credentials || this.#credentials.expires < Date.now()) {
+      const held = { value: this.#connection.credentials(renew), expires: Infinity };
+      this.#credentials = held;
+      held.value.then(
+        () => (held.expires = Date.now() + credentialsLifeMs),
+        () => (this.#credentials = undefined),
+      );
     }
     return this.#credentials.value;
   }
