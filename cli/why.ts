@@ -15,7 +15,8 @@ async function why(text: string, flags: Flags): Promise<void> {
     import("./support/tree.ts"),
   ]);
   const kube = await connect(flags);
-  const explainer = new Explainer(kube);
+  const { federationMembers } = await import("../shared/federation/member-source.ts");
+  const explainer = new Explainer(kube, [federationMembers]);
   const named = (await explainer.kinds()).filter((each) => isNamed({ ...each, definition: each }, word));
   const [kind] = named;
   if (!kind) {

@@ -40,7 +40,7 @@ function clusterCredentials({ clusters, namespaces }: Declarations): Permission[
   const places = clusters.namespace ? [clusters.namespace] : (namespaces ?? [undefined]);
   return [
     ...allow("", "secrets", ["list"], places),
-    ...allow("core.kubefed.io", "kubefedclusters", ["list"], places),
+    ...(clusters.sources ?? []).flatMap(({ kind }) => allow(kind.group, kind.plural, ["list"], places)),
   ];
 }
 

@@ -51,6 +51,7 @@ export function startWatcher(options: WatcherOptions): Watcher {
 
   function configure(wanted: Declarations[]): void {
     configured = wanted;
+    environment.clusters.declare(configured);
     const spawned = configured.flatMap(({ name }) => [...(watches.get(name)?.spawned.values() ?? [])]);
     // If two reconcilers have the same name, the first is used.
     const declarations = [

@@ -1,4 +1,5 @@
 export { z } from "zod";
+export type { ClusterSource } from "../kube/cluster-sources.ts";
 export type { ClusterRef } from "../kube/clusters.ts";
 export type {
   AnyObject,

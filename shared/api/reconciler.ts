@@ -1,4 +1,5 @@
 import ms from "ms";
+import type { ClusterSource } from "../kube/cluster-sources.ts";
 import { OplessError } from "../kube/errors.ts";
 import { type Kind, kindInfo, type ObjectOf } from "../kube/object.ts";
 import { requirementsOf, type Selector, selectorQuery } from "../kube/selector.ts";
@@ -55,7 +56,7 @@ interface Settings {
   /** Lets every entry reach outside the primary's namespace. */
   crossNamespace?: boolean;
   /** Lets scopes reach other clusters, with credentials in the primary's namespace or in the one named. */
-  clusters?: boolean | { namespace: string };
+  clusters?: boolean | { namespace?: string; sources?: ClusterSource[] };
   /** Finalizers of the controller that this one succeeds. They come off when ours goes on. */
   replacesFinalizers?: string[];
   /** Labels that are taken off dependents when they are orphaned. */
@@ -147,6 +148,12 @@ export function reconciler<
     }
     return { kind: kind && kindInfo(kind), crossNamespace: definition.crossNamespace, ...narrowing };
   };
+  const sourceOf = (source: ClusterSource): ClusterSource => {
+    if (!isKind(source.kind) || !source.kind.namespaced || !source.secret) {
+      throw refuse(`each source of "clusters" needs a namespaced kind, and the path of its Secret's name.`);
+    }
+    return { ...source, kind: kindInfo(source.kind) };
+  };
   const selector = requirementsOf(definition.selector);
   selectorQuery(selector);
 
@@ -162,7 +169,12 @@ export function reconciler<
       owns: (definition.owns ?? []).map(accessOf),
       reads: (definition.reads ?? []).map(accessOf),
       patches: (definition.patches ?? []).map(accessOf),
-      clusters: clusters === true ? {} : clusters || undefined,
+      clusters:
+        clusters === true
+          ? {}
+          : clusters
+            ? { ...clusters, sources: clusters.sources?.map(sourceOf) }
+            : undefined,
       replacesFinalizers: definition.replacesFinalizers,
       spawns: definition.spawn && true,
     },

@@ -2,7 +2,10 @@ import type { Duration } from "../api/context.ts";
 import { TerminalError } from "../api/errors.ts";
 import { type Permission, type Reconciler, reconciler } from "../api/reconciler.ts";
 import { defaultGroup, defaultNamespace, FederatedTypeConfig, KubeFedCluster } from "./kinds.ts";
+import { federationMembers } from "./member-source.ts";
 import { propagator } from "./propagation.ts";
+
+export { federationMembers };
 
 export interface FederationOptions {
   /** Where KubeFedClusters and FederatedTypeConfigs are. The default is `kube-federation-system`. */
@@ -30,7 +33,7 @@ const health = (namespace: string, every: Duration) =>
     name: "federation-health",
     for: KubeFedCluster,
     namespaces: [namespace],
-    clusters: true,
+    clusters: { sources: [federationMembers] },
     timeout: "10s",
     async reconcile({ metadata: { name }, status }, ctx) {
       ctx.recheck({ every });

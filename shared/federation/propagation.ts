@@ -20,6 +20,7 @@ import {
   qualifiedName,
   type TypeConfig,
 } from "./kinds.ts";
+import { federationMembers } from "./member-source.ts";
 import { doubtAbout, placed } from "./placement.ts";
 import { type Delivery, entryFor, removalHeld, reportPropagation, stoppedEarly } from "./status.ts";
 
@@ -96,7 +97,7 @@ export function propagator({
       ...[KubeFedCluster, FederatedTypeConfig, KubeFedConfig].map((kind) => ({ kind, namespace: system })),
       isNamespace ? { kind: target, names: ["kube-system"] } : { kind: FederatedNamespace },
     ],
-    clusters: { namespace: system },
+    clusters: { namespace: system, sources: [federationMembers] },
     stateNamespace: system,
     replacesFinalizers: [kubefedFinalizer],
     dropsOnOrphan: [managedLabel],

@@ -18,6 +18,15 @@ const accessSchema = z.object({
   remote: flag,
 });
 
+const sourceSchema = z.object({
+  kind: kindSchema,
+  secret: z.string(),
+  server: text,
+  certificateAuthority: text,
+  proxyUrl: text,
+  insecure: z.optional(z.object({ path: z.string(), value: z.union([z.string(), z.boolean()]) })),
+});
+
 export const declarationsSchema = z.object({
   name: z.string(),
   for: kindSchema,
@@ -29,7 +38,7 @@ export const declarationsSchema = z.object({
   reads: z.array(accessSchema),
   patches: z.array(accessSchema),
   /** Set if scopes may reach other clusters. Their credentials are in this namespace, or the primary's. */
-  clusters: z.optional(z.object({ namespace: text })),
+  clusters: z.optional(z.object({ namespace: text, sources: z.optional(z.array(sourceSchema)) })),
   replacesFinalizers: texts,
   /** Its primaries define further reconcilers. */
   spawns: flag,

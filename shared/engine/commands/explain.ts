@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
 import type { Kube } from "../../kube/client.ts";
+import type { ClusterSource } from "../../kube/cluster-sources.ts";
 import { Clusters } from "../../kube/clusters.ts";
 import { allServedKinds, type ServedKind } from "../../kube/discovery.ts";
 import { messageOf, OplessError } from "../../kube/errors.ts";
@@ -91,8 +92,9 @@ export class Explainer {
   /** Each primary is expanded once, as two may read each other. */
   readonly #expanded = new Set<string>();
 
-  constructor(kube: Kube) {
+  constructor(kube: Kube, sources: ClusterSource[] = []) {
     this.#clusters = new Clusters(kube);
+    this.#clusters.declare([{ clusters: { sources } }]);
   }
 
   /** The kinds that a cluster serves. */

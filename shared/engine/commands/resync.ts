@@ -86,6 +86,7 @@ function triggerAfter({ snapshot, inventory }: Run, { changes, outcome }: RunRes
 export async function resync(options: ResyncOptions): Promise<ResyncSummary> {
   const { reconcilers, kube, log, sink, deadline = Infinity, signal } = options;
   const clusters = new Clusters(kube);
+  clusters.declare(reconcilers.map(({ declared }) => declared));
   const summary: ResyncSummary = { checked: 0, enqueued: 0, errors: [] };
   const stopAt = deadline - Math.min(reserveMs, (deadline - Date.now()) / 2);
   const outOfTime = () => signal?.aborted || (summary.checked > 0 && Date.now() >= stopAt);

@@ -67,10 +67,12 @@ export function createHandler({
   logRuns = !dry,
   onRun,
 }: HandlerOptions): Handler {
-  const lookUp = lookupIn(kube, Array.isArray(reconcilers) ? () => reconcilers : reconcilers);
+  const current = Array.isArray(reconcilers) ? () => reconcilers : reconcilers;
+  const lookUp = lookupIn(kube, current);
   const environment = { open: dry ? dryCluster(liveReader(clusters)) : liveCluster(clusters), log };
 
   const handle: Handler = async (trigger, options = {}) => {
+    clusters.declare(current().map(({ declared }) => declared));
     const reconciler = await lookUp(trigger.reconciler);
     if (!reconciler)
       return skipped(
