@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { afterAll, beforeAll } from "vitest";
+import { afterAll, beforeAll, vi } from "vitest";
 import { runChild } from "../../infra/local/child.ts";
 import {
   type ControlPlane,
@@ -92,6 +92,12 @@ export function useCluster(options: ControlPlaneOptions = {}) {
   let operatorKubeconfig: string;
   let audit: AuditLog | undefined;
   const readAudit = () => (audit ??= new AuditLog(plane.auditLog)).read();
+  const kubectl = (...args: string[]) =>
+    runChild(plane.kubectl, [
+      `--kubeconfig=${plane.kubeconfig}`,
+      `--cache-dir=${plane.folder}/kubectl`,
+      ...args,
+    ]);
 
   beforeAll(async () => {
     plane = await startControlPlane({ audit: true, ...options });
@@ -124,12 +130,10 @@ export function useCluster(options: ControlPlaneOptions = {}) {
       return name;
     },
     /** Runs kubectl as `admin` and returns its stdout. */
-    kubectl: (...args: string[]) =>
-      runChild(plane.kubectl, [
-        `--kubeconfig=${plane.kubeconfig}`,
-        `--cache-dir=${plane.folder}/kubectl`,
-        ...args,
-      ]),
+    kubectl,
+    /** Waits for CRDs, named as for kubectl. `kubectl wait` fails on one that has no conditions yet. */
+    established: (...crds: string[]): Promise<string> =>
+      vi.waitFor(() => kubectl("wait", "--for=condition=Established", ...crds), 30_000),
     /** The present moment, for `since`. */
     mark: async (): Promise<number> => (await readAudit()).length,
     /** Every matching request that the API server has received so far, in order. */

@@ -118,7 +118,7 @@ describe.concurrent("the manifests", () => {
       // Knative's own webhook is not running.
       delete crd.spec.conversion;
       await cluster.kube.create(CustomResourceDefinition, crd);
-      await cluster.kubectl("wait", "--for=condition=Established", `crd/${crd.metadata.name}`);
+      await cluster.established(`crd/${crd.metadata.name}`);
     }
     const { objects } = await expectAccepted(expect, "knative");
     const kinds = (objects as any[])

@@ -209,11 +209,7 @@ describe.skipIf(!publicFiles).concurrent("kubefed's own files", () => {
   staged("are joined by a third party's custom resource", async (t) => {
     const crd = join(publicFiles, "crds/cert-manager-certificate.yaml");
     await Promise.all(
-      [host, two].map((each) =>
-        each
-          .kubectl("create", "-f", crd)
-          .then(() => each.kubectl("wait", "--for=condition=Established", "-f", crd)),
-      ),
+      [host, two].map((each) => each.kubectl("create", "-f", crd).then(() => each.established("-f", crd))),
     );
     await succeed("enable", "cert");
     await t.federate("cluster2");
@@ -242,7 +238,7 @@ describe.skipIf(!publicFiles).concurrent("kubefed's own files", () => {
       join(publicFiles, "crds", file),
     ]);
     await two.kubectl("create", ...files);
-    await two.kubectl("wait", "--for=condition=Established", ...files);
+    await two.established(...files);
     const [config] = parseDocuments(await succeed("enable", "secrets", "-o", "yaml", ...there), "stdout");
     await two.kube.create(FederatedTypeConfig, config!.value as any);
     expect(await succeed("install", ...there)).toContain("federatedsecrets.types.kubefed.io configured");

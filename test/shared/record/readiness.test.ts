@@ -217,7 +217,7 @@ describe.skipIf(!publicFiles)("ready(), on a published CRD,", () => {
   ].flatMap((name) => ["-f", join(publicFiles, "crds", `${name}.yaml`)]);
   beforeAll(async () => {
     await Promise.all([installCrds(cluster.kube, [Thing]), cluster.kubectl("create", ...files)]);
-    await cluster.kubectl("wait", "--for=condition=Established", ...files);
+    await cluster.established(...files);
   });
 
   // After the first message, each status with what the primary then waits for. The last is ready.
