@@ -126,3 +126,30 @@ export const refKey = ({ name, namespace }: Ref): string => (namespace ? `${name
 
 /** Names an object in a message, such as `Deployment shop/web`. */
 export const describe = (kind: Pick<KindInfo, "kind">, ref: Ref): string => `${kind.kind} ${refKey(ref)}`;
+
+/** Many CRDs' groups end in k8s.io too, such as those of Gateway API and of snapshots. */
+const builtInGroups = new Set(
+  [
+    "admissionregistration",
+    "apiextensions",
+    "apiregistration",
+    "authentication",
+    "authorization",
+    "certificates",
+    "coordination",
+    "discovery",
+    "events",
+    "flowcontrol.apiserver",
+    "internal.apiserver",
+    "networking",
+    "node",
+    "rbac.authorization",
+    "resource",
+    "scheduling",
+    "storage",
+    "storagemigration",
+  ].map((name) => `${name}.k8s.io`),
+);
+
+export const isCustomResource = ({ group }: Pick<KindInfo, "group">): boolean =>
+  group.includes(".") && !builtInGroups.has(group);

@@ -1,5 +1,5 @@
-import { kindId, type KindInfo, type KubeObject } from "../kube/object.ts";
-import { builtInRules, isBuiltIn } from "./readiness/built-in.ts";
+import { isCustomResource, kindId, type KindInfo, type KubeObject } from "../kube/object.ts";
+import { builtInRules } from "./readiness/built-in.ts";
 import {
   condition,
   explain,
@@ -27,6 +27,6 @@ export function readinessOf(kind: KindInfo, given: KubeObject | undefined): Read
   const [stalled, reconciling] = [condition(object, "Stalled"), condition(object, "Reconciling")];
   if (stalled?.status === "True") return isStale(object, stalled) ? unseen : failed(explain(stalled));
   if (reconciling?.status === "True") return waiting(explain(reconciling));
-  if (!isBuiltIn(kind.group)) return customReadiness(kind, object);
+  if (isCustomResource(kind)) return customReadiness(kind, object);
   return builtInRules[kindId(kind)]?.(object) ?? unmet(object, [], ["Ready"]) ?? ready;
 }

@@ -134,27 +134,3 @@ export const builtInRules: Record<string, (object: Workload) => Readiness> = {
   },
   "APIService.apiregistration.k8s.io": (object) => unmet(object, ["Available"]) ?? ready,
 };
-
-/** Many CRDs' groups end in k8s.io too, such as those of Gateway API and of snapshots. */
-const builtInGroups = new Set(
-  [
-    "admissionregistration",
-    "apiextensions",
-    "apiregistration",
-    "certificates",
-    "coordination",
-    "discovery",
-    "events",
-    "flowcontrol.apiserver",
-    "internal.apiserver",
-    "networking",
-    "node",
-    "rbac.authorization",
-    "resource",
-    "scheduling",
-    "storage",
-    "storagemigration",
-  ].map((name) => `${name}.k8s.io`),
-);
-
-export const isBuiltIn = (group: string): boolean => !group.includes(".") || builtInGroups.has(group);
