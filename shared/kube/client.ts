@@ -55,7 +55,7 @@ export interface JsonPatchOperation {
 
 const defaultLimit = 500;
 /** The server bounds a page by count alone, and 500 objects can be 750 MB. */
-const maxPageBytes = 8 * 2 ** 20;
+export const maxPageBytes = 8 * 2 ** 20;
 
 /** The `Accept` header for metadata alone. */
 export const metadataAccept = (list = false): string =>

@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
 import type { Reconciler } from "../../api/reconciler.ts";
-import { maxDiffers, type Sink, type Trigger } from "../../events/trigger.ts";
+import { bytesIfLarge, maxDiffers, type Sink, type Trigger } from "../../events/trigger.ts";
 import type { Kube } from "../../kube/client.ts";
 import { Clusters } from "../../kube/clusters.ts";
 import { hasCode, isKindNotServed, messageOf } from "../../kube/errors.ts";
@@ -8,7 +8,7 @@ import { describe, type KubeObject } from "../../kube/object.ts";
 import { ownTurn } from "../../kube/turns.ts";
 import { homeNamespace, inReach, namespacesOf } from "../../record/declarations.ts";
 import type { Logger } from "../../telemetry/log.ts";
-import { pageReader } from "../cluster/page-reader.ts";
+import { pageReaders } from "../cluster/page-reader.ts";
 import { explained } from "../problems.ts";
 import { reconcile } from "../run/reconcile.ts";
 import { changedIds, type RunResult } from "../../events/result.ts";
@@ -76,6 +76,7 @@ function triggerAfter({ snapshot, inventory }: Run, { changes, outcome }: RunRes
     ...snapshot.trigger,
     hint: hinted ? { record: snapshot.stored.digest, differs } : undefined,
     bulk: true,
+    bytes: bytesIfLarge(snapshot.primary),
   };
 }
 
@@ -97,7 +98,7 @@ export async function resync(options: ResyncOptions): Promise<ResyncSummary> {
   /** Returns how many of the primaries it got to. */
   async function checkPage(reconciler: Reconciler, primaries: KubeObject[]): Promise<number> {
     const { declared } = reconciler;
-    const environment = { open: dryCluster(pageReader(clusters, declared, primaries)), log: quiet };
+    const nextReader = pageReaders(clusters, declared, primaries);
     const sends: Promise<unknown>[] = [];
     let started = 0;
     await pLimit(dryRunsAtOnce).map(primaries, async (primary) => {
@@ -115,6 +116,7 @@ export async function resync(options: ResyncOptions): Promise<ResyncSummary> {
         { reconciler: declared.name, name, namespace, cause: "resync" },
         primary,
       );
+      const environment = { open: dryCluster(nextReader()), log: quiet };
       const ran = await reconcile(snapshot, environment, { deadline, signal }).catch(
         (error) => void fail(error),
       );
@@ -131,19 +133,16 @@ export async function resync(options: ResyncOptions): Promise<ResyncSummary> {
 
   async function checkAll(reconciler: Reconciler, at: ResyncCursor): Promise<ResyncCursor | undefined> {
     let { page, done } = at;
-    for (;;) {
+    for (let limit = pageSize; ;) {
       try {
-        const listed = await kube.page(reconciler.for, {
-          namespace: at.namespace,
-          limit: pageSize,
-          continue: page,
-          signal,
-        });
+        const query = { namespace: at.namespace, limit, continue: page, signal };
+        const listed = await kube.boundedPage(reconciler.for, query, pageSize);
         const rest = listed.items.slice(done);
         const reached = await checkPage(reconciler, rest);
         if (reached < rest.length) return { ...at, page, done: done + reached };
         if (!listed.continue) return undefined;
-        [page, done] = [listed.continue, 0];
+        // The page that a cursor names may be shorter than it was, if its objects are large.
+        [page, done, limit] = [listed.continue, Math.max(done - listed.items.length, 0), listed.nextLimit];
       } catch (error) {
         if (!page || !hasCode(error, 410)) throw error;
         [page, done] = [error.status.metadata?.continue, 0];
