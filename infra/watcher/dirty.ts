@@ -2,9 +2,17 @@ import type { Cause } from "../../shared/events/trigger.ts";
 import type { KubeObject } from "../../shared/kube/object.ts";
 import { isOlder } from "../../shared/kube/watch.ts";
 import { signatureOf, unreachable } from "../../shared/record/content.ts";
-import { awaitsCleanup, type Declarations, isSelected } from "../../shared/record/declarations.ts";
+import type { Declarations } from "../../shared/record/declarations.ts";
 import { absent, sameStamp } from "../../shared/record/mark.ts";
-import { guardOf, predates, readRecord, type StoredRecord } from "../../shared/record/record.ts";
+import { wasPatchedLast } from "../../shared/record/rate-limit.ts";
+import {
+  eligibility,
+  guardOf,
+  predates,
+  readRecord,
+  type StoredRecord,
+  type Streak,
+} from "../../shared/record/record.ts";
 import type { Timers } from "../../shared/record/timers.ts";
 import type { DependentWatch, ObservedDependent } from "./dependents.ts";
 import type { WatchedInput } from "./inputs.ts";
@@ -15,22 +23,24 @@ export interface PrimaryState extends StoredRecord {
   signature: string;
   /** Set if the primary itself has changed since its last run. */
   cause?: Cause;
+  /** That change was made by `ctx.patch`, and not by a user. */
+  patched?: boolean;
 }
 
 /** `undefined` for a primary that no run would touch. */
 export function stateOf(declared: Declarations, primary: KubeObject): PrimaryState | undefined {
-  const deleting = primary.metadata.deletionTimestamp !== undefined;
-  if (deleting && !awaitsCleanup(declared, primary)) return undefined;
   const stored = readRecord(declared, primary);
-  const guard = guardOf(declared.name, primary);
-  if (!isSelected(declared, primary) && !stored.digest && !guard) return undefined;
+  const work = eligibility(declared, primary, stored);
+  if (work === "deleting" || work === "notSelected") return undefined;
 
+  const deleting = primary.metadata.deletionTimestamp !== undefined;
+  const guard = guardOf(declared.name, primary);
   const signature = signatureOf(declared.ownStatus, primary);
   const { record } = stored;
   const current =
     record?.seen === signature && record.guard === guard && !predates(record, declared.for.version);
   const cause = current ? undefined : deleting ? "deleted" : record ? "changed" : "created";
-  return { ...stored, signature, cause };
+  return { ...stored, signature, cause, patched: cause === "changed" && wasPatchedLast(primary) };
 }
 
 /** What the record says of one dependent or input. */
@@ -49,7 +59,7 @@ export interface Expectations extends Timers {
   items: (Recorded & { id: string; watch: DependentWatch })[];
   inputs: (Recorded & { input: WatchedInput })[];
   recheckAt?: number;
-  churn?: number;
+  streak?: Streak;
   /** Only a change of the primary itself calls for a run. */
   held?: boolean;
 }
@@ -66,8 +76,6 @@ export interface Difference {
   /** For a dependent: its id, and when it last changed. */
   id?: string;
   changedAt?: number;
-  /** Equal when the same drift comes back. */
-  pattern?: string;
   /** A cluster that gave the last run no answer is back, or has been removed. */
   unblocks?: boolean;
 }
@@ -92,9 +100,7 @@ export function differencesFrom(expected: Expectations, owner: string, strays: O
     const writtenByRun = observed && (value === absent || !sameStamp(observed.fingerprint, value));
     const recordDue = writtenByRun ? Math.max(observed.changedAt, receivedAt) + recordLagMs : 0;
     const dueAt = Math.max(recordDue, notBefore);
-    // A Secret's fingerprint never repeats.
-    const pattern = id.startsWith("Secret/") ? id : `${id} ${observed?.fingerprint}`;
-    differences.push({ cause: "drift", subject: id, dueAt, id, pattern, changedAt: observed?.changedAt });
+    differences.push({ cause: "drift", subject: id, dueAt, id, changedAt: observed?.changedAt });
   }
   for (const { id, value, at, watch } of items) {
     const found = watch.observed.get(id);

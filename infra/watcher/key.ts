@@ -1,6 +1,7 @@
 import { type Cause, maxDiffers, type Trigger } from "../../shared/events/trigger.ts";
 import type { Ref } from "../../shared/kube/object.ts";
-import { churnThreshold, nextTick } from "../../shared/record/timers.ts";
+import { quietMs, waitOf } from "../../shared/record/rate-limit.ts";
+import { nextTick } from "../../shared/record/timers.ts";
 import { type Difference, type Expectations, noExpectations } from "./dirty.ts";
 
 /** What the keys of one reconciler share. */
@@ -61,12 +62,8 @@ const idle: State = { is: "idle" };
 const overtakeMs = 1000;
 const slowestResendMs = 300_000;
 const firstRetryMs = 250;
-/** Repairs of the same drift in quick succession, or runs that changed their own output, before slowing down. */
-const fightThreshold = 5;
-const fightWindowMs = 10_000;
-
-const slowdown = (count: number, threshold: number) =>
-  count < threshold ? 0 : Math.min(1000 * 2 ** (count - threshold), 60_000);
+/** A repair that follows this many of the same thing, each soon after the last, is called contested. */
+const contestedAfter = 2;
 
 /**
  * One primary under one reconciler. It decides when a trigger is due and what it says.
@@ -80,13 +77,16 @@ export class Key {
   /** The latest change came from a watch event, and not from a list. */
   live = false;
   /** The primary as last seen. `cause` is set if it has changed since its last run. */
-  primary: { signature: string; cause?: Cause; bytes?: number } = { signature: "" };
+  primary: { signature: string; cause?: Cause; patched?: boolean; bytes?: number } = { signature: "" };
   readonly #options: KeyOptions;
   #expected = noExpectations;
   #state = idle;
   /** The next periodic run or retry. */
   #tickAt = Infinity;
-  #fight?: { pattern: string; count: number; at: number };
+  /** The end of the wait that the rate limit asks for. */
+  #limitedUntil = 0;
+  /** How often each subject has been repaired in a row, and when last. A repair may leave no trace in the record. */
+  #repairs?: Map<unknown, { count: number; at: number }>;
 
   constructor(options: KeyOptions, id: string, ref: Ref) {
     this.#options = options;
@@ -100,19 +100,27 @@ export class Key {
 
   /** Takes a new record. */
   expect(expected: Expectations): void {
-    const { failedSince, receivedAt, held } = expected;
+    const { failedSince, receivedAt, held, streak } = expected;
     // The first retry can fall due before the record that asks for it arrives.
     const justFailed = failedSince !== this.#expected.failedSince && this.live;
     const from = justFailed ? Math.min(failedSince ?? receivedAt, receivedAt) : receivedAt;
+    // The wait is counted on this clock, as the handler's may differ.
+    if (!streak?.wait) this.#limitedUntil = 0;
+    else if (streak.at !== this.#expected.streak?.at) this.#limitedUntil = receivedAt + waitOf(streak);
     this.#expected = expected;
-    this.#tickAt = held ? Infinity : nextTick(expected, from);
+    // One more run, once the streak has ended, takes `Unstable` off.
+    const endsAt = streak?.wait ? Math.max(this.#limitedUntil, receivedAt) + quietMs + overtakeMs : Infinity;
+    this.#tickAt = held ? Infinity : Math.max(Math.min(nextTick(expected, from), endsAt), this.#limitedUntil);
   }
 
   /** Goes back to `idle` if the trigger has been answered, and says what is needed next. */
   poll(now: number): KeyStatus {
     const differences = this.#differences();
     const due = differences.filter(({ dueAt }) => dueAt <= now);
-    if (this.#state.is !== "idle" && this.#isAnswered(this.#state.sent, differences)) this.#state = idle;
+    if (this.#state.is !== "idle" && this.#isAnswered(this.#state.sent, differences)) {
+      this.#noteRepairs(this.#state.sent, now);
+      this.#state = idle;
+    }
 
     const state = this.#state;
     const { cause, signature } = this.primary;
@@ -144,16 +152,18 @@ export class Key {
     const ticked = this.#tickAt <= now;
     if (ticked) this.#tickAt = nextTick(this.#expected, now);
     const earlier = this.#state.is === "idle" ? undefined : this.#state.sent;
+    // Drift that comes back at once hides the repair from the watch.
+    if (this.#state.is === "accepted" && earlier?.trigger.cause === "drift") this.#noteRepairs(earlier, now);
     this.#state = idle;
     if (due.length === 0 && !ticked) return undefined;
 
-    this.#noteFight(due[0]?.pattern, now);
     const { digest, items } = this.#expected;
     const differs = differences.flatMap(({ id }) => id ?? []);
     const hint = {
       record: items.every(({ watch }) => watch.synced) ? digest : undefined,
       differs,
-      contested: (this.#fight?.count ?? 0) >= fightThreshold || undefined,
+      contested:
+        differences.some(({ subject }) => this.#repairsOf(subject, now) >= contestedAfter) || undefined,
     };
     const trigger: Trigger = {
       reconciler: this.#options.reconciler,
@@ -191,27 +201,32 @@ export class Key {
     return digest !== this.#expected.digest || !subjects.some((subject) => remaining.has(subject));
   }
 
-  /** Every reason to run, with the primary's own first. */
+  /** Every reason to run, with the primary's own first. The rate limit delays all but a user's edit. */
   #differences(): Difference[] {
-    const { held, churn = 0, receivedAt } = this.#expected;
-    const others = this.#options.differencesOf(this);
-    for (const difference of others) {
-      const fight = this.#fight?.pattern === difference.pattern ? this.#fight : undefined;
-      const slowedUntil = fight
-        ? fight.at + slowdown(fight.count, fightThreshold)
-        : difference.cause === "input"
-          ? receivedAt + slowdown(churn, churnThreshold)
-          : 0;
-      difference.dueAt = held ? Infinity : Math.max(difference.dueAt, slowedUntil);
+    const { held, streak } = this.#expected;
+    const differences = this.#options.differencesOf(this);
+    for (const difference of differences) {
+      // A failover need not wait for a fight over a dependent, in which inputs play no part.
+      const limited = difference.cause !== "input" || streak?.inputs;
+      difference.dueAt = held ? Infinity : Math.max(difference.dueAt, limited ? this.#limitedUntil : 0);
     }
-    const { cause } = this.primary;
-    return cause ? [{ cause, subject: "primary", dueAt: 0 }, ...others] : others;
+    const { cause, patched } = this.primary;
+    const dueAt = patched ? this.#limitedUntil : 0;
+    return cause ? [{ cause, subject: "primary", dueAt }, ...differences] : differences;
   }
 
-  #noteFight(pattern: string | undefined, now: number): void {
-    const fight = this.#fight;
-    const recent = fight && now - fight.at < fightWindowMs + slowdown(fight.count, fightThreshold);
-    if (!pattern) this.#fight = recent ? fight : undefined;
-    else this.#fight = { pattern, count: recent && fight.pattern === pattern ? fight.count + 1 : 1, at: now };
+  #noteRepairs({ trigger, digest, subjects }: Sent, now: number): void {
+    // An input that came back to its recorded version is the target of a patch that was put right.
+    const repaired = trigger.cause === "drift" || trigger.hint?.contested || digest === this.#expected.digest;
+    if (!repaired) return;
+    const repairs = (this.#repairs ??= new Map());
+    for (const subject of repairs.keys()) if (this.#repairsOf(subject, now) === 0) repairs.delete(subject);
+    for (const subject of subjects)
+      repairs.set(subject, { count: this.#repairsOf(subject, now) + 1, at: now });
+  }
+
+  #repairsOf(subject: unknown, now: number): number {
+    const last = this.#repairs?.get(subject);
+    return last && now < Math.max(last.at, this.#limitedUntil) + quietMs ? last.count : 0;
   }
 }

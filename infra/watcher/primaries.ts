@@ -105,8 +105,8 @@ export class ReconcilerWatch {
     if (!state) return;
     const key = keys.get(id) ?? new Key(this.#keyOptions, id, { name, namespace });
     keys.set(id, key);
-    const { signature, cause } = state;
-    Object.assign(key, { primary: { signature, cause, bytes: bytesIfLarge(primary) }, live, round });
+    const { signature, cause, patched } = state;
+    Object.assign(key, { primary: { signature, cause, patched, bytes: bytesIfLarge(primary) }, live, round });
     const before = key.expected;
     if (before === noExpectations || before.digest !== state.digest) {
       key.expect(this.#expectations(key, uid, state));
@@ -151,9 +151,20 @@ export class ReconcilerWatch {
       });
       return [{ value: input.version, at: input.at, input: watch.add(key.id, target, input) }];
     });
-    const { every, failedSince, recheckAt, churn, state } = record ?? {};
+    const { every, failedSince, recheckAt, streak, state } = record ?? {};
     const held = newer || state === "held";
-    return { uid, digest, receivedAt: Date.now(), items, inputs, every, failedSince, recheckAt, churn, held };
+    return {
+      uid,
+      digest,
+      receivedAt: Date.now(),
+      items,
+      inputs,
+      every,
+      failedSince,
+      recheckAt,
+      streak,
+      held,
+    };
   }
 
   /** Lets go of the watches that an earlier record needed. */

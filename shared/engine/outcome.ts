@@ -44,10 +44,12 @@ export interface KubeEvent {
   message: string;
 }
 
-/** A dependent that keeps being written: somebody else changes it, or each run asks for something new. */
-export interface Instability {
-  cause: "contested" | "output";
-  description: string;
+/** An update of a dependent or of a patch's target, in case `Unstable` has to explain it. */
+interface Update {
+  /** It only undid somebody else's change. */
+  repair: boolean;
+  /** Names the fields and their managers. Left out if the object was not read. */
+  fields?(): string;
 }
 
 /** What a run has to report: how its scopes ended, its status, Events, finished actions and timers. */
@@ -61,7 +63,7 @@ export class Outcome {
   readonly #conditions = new Map<string, Condition>();
   readonly #events: KubeEvent[] = [];
   readonly #actions = new Set<string>();
-  readonly #instabilities: Instability[] = [];
+  readonly #updates = new Map<string, Update>();
   readonly #timers: { every?: number; recheckAt?: number } = {};
 
   // Others read through these, and write through the methods.
@@ -71,7 +73,7 @@ export class Outcome {
   readonly conditions: ReadonlyMap<string, Condition> = this.#conditions;
   readonly events: readonly KubeEvent[] = this.#events;
   readonly actions: ReadonlySet<string> = this.#actions;
-  readonly instabilities: readonly Instability[] = this.#instabilities;
+  readonly updates: ReadonlyMap<string, Update> = this.#updates;
   readonly timers: Readonly<{ every?: number; recheckAt?: number }> = this.#timers;
 
   constructor(masker: Masker) {
@@ -125,8 +127,8 @@ export class Outcome {
     this.#actions.add(digest);
   }
 
-  noteInstability(instability: Instability): void {
-    this.#instabilities.push(instability);
+  noteUpdate(id: string, update: Update): void {
+    this.#updates.set(id, update);
   }
 
   recheckEvery(ms: number): void {

@@ -11,7 +11,7 @@ export interface Hint {
   record?: string;
   /** Ids of the dependents that do not match that record, or that it lacks. */
   differs: string[];
-  /** The same drift keeps coming back. */
+  /** The same thing has just been repaired more than once. */
   contested?: boolean;
 }
 

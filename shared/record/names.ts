@@ -13,6 +13,8 @@ export const fieldManager = (reconciler: string): string => `opless/${reconciler
 export const patchManager = (reconciler: string, ownerId: string): string =>
   `${fieldManager(reconciler)}/${ownerId}`;
 
+export const isPatchManager = (manager: string): boolean => /^opless\/.+\//.test(manager);
+
 /** Whether an annotation is one that runs write about themselves. */
 export const isBookkeeping = (annotation: string): boolean =>
   /^(record|intents|patch)\.opless\.dev\//.test(annotation);

@@ -42,6 +42,18 @@ const inputSchema = z.object({
 /** Where kinds that are known only at run time are served, by kind id. */
 const kindsSchema = z.optional(z.record(z.string(), kindSchema));
 
+/** Runs in a row that wrote something, and that no user's edit caused. See rate-limit.ts. */
+const streakSchema = z.object({
+  score: z.number(),
+  /** When the last of them ended, and how many milliseconds the next has to wait. */
+  at: z.number(),
+  wait: number,
+  /** An input had changed before the last of them, so changed inputs have to wait too. */
+  inputs: flag,
+  /** A run since then had nothing to write. */
+  rested: flag,
+});
+
 const recordSchema = z.object({
   v: z.literal(1),
   uid: z.string(),
@@ -73,8 +85,7 @@ const recordSchema = z.object({
   every: number,
   recheckAt: number,
   failedSince: z.optional(z.number().check(z.minimum(0))),
-  /** How many runs in a row changed their output with no input changed. */
-  churn: number,
+  streak: z.optional(streakSchema),
   /** The orphan marker exists. */
   witness: flag,
   /** What to watch for the reconciler that this primary spawns, so that the watcher runs no code for it. */
@@ -86,6 +97,7 @@ const intentsSchema = z.object({ places: texts, patch: texts, external: texts, k
 
 /** What a run leaves on its primary. A stored format, and a cache: never proof of ownership. */
 export type RunRecord = z.infer<typeof recordSchema>;
+export type Streak = z.infer<typeof streakSchema>;
 export type Item = z.infer<typeof itemSchema>;
 export type Input = z.infer<typeof inputSchema>;
 export type Intents = z.infer<typeof intentsSchema>;

@@ -14,9 +14,6 @@ export function nextRetry(failedSince: number, now: number): number {
 const nextSlot = (origin: number, period: number, now: number) =>
   origin + (Math.floor((now - origin) / period) + 1) * period;
 
-/** After this many runs in a row that change their own output, a primary is slowed down and told so. */
-export const churnThreshold = 3;
-
 /** The shortest period that `recheck` and polling accept. */
 export const shortestPeriodMs = 100;
 

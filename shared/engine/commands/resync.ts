@@ -7,6 +7,7 @@ import { hasCode, isKindNotServed, messageOf } from "../../kube/errors.ts";
 import { describe, type KubeObject } from "../../kube/object.ts";
 import { ownTurn } from "../../kube/turns.ts";
 import { homeNamespace, inReach, namespacesOf } from "../../record/declarations.ts";
+import { waitOf } from "../../record/rate-limit.ts";
 import type { Logger } from "../../telemetry/log.ts";
 import { pageReaders } from "../cluster/page-reader.ts";
 import { explained } from "../problems.ts";
@@ -59,6 +60,9 @@ const reserveMs = 6000;
 
 /** What a dry run found, as a trigger that spares the real run from finding it again. */
 function triggerAfter({ snapshot, inventory }: Run, { changes, outcome }: RunResult): Trigger | undefined {
+  // The watcher sends a primary that is slowed down, when its wait is over.
+  const streak = snapshot.record?.streak;
+  if (streak && Date.now() < streak.at + waitOf(streak) && streak.at <= Date.now()) return undefined;
   const due = outcome === "failed" || (snapshot.record?.recheckAt ?? Infinity) <= Date.now();
   if (changes.length === 0 && !due && !snapshot.record?.failedSince) return undefined;
   const moved = [...inventory.items.values()].filter(

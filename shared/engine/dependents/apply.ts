@@ -10,7 +10,7 @@ import { readinessOf } from "../../record/readiness.ts";
 import { inputKey, type Item } from "../../record/record.ts";
 import { trackObjects } from "../inventory/inputs.ts";
 import type { Run } from "../inventory/inventory.ts";
-import { noteUpdate, wantsExplanation } from "../primary/stability.ts";
+import { wantsExplanation } from "../primary/stability.ts";
 import { explained, Waiting } from "../problems.ts";
 import { type Content, contentOf, withPaths } from "./content.ts";
 import type { Desired } from "./desired.ts";
@@ -82,7 +82,7 @@ async function withoutReading(run: Run, desired: Desired): Promise<Applied | und
     const stamp = desired.newStamp(cluster);
     // The server answers 409 if the object is gone, and 422 if another has taken its name.
     const reply = await applyBody(run, desired, desired.body(desired.content, stamp, { uid: item.uid }));
-    noteUpdate(run, { drifted: false, describe: () => describeId(target.id) });
+    run.outcome.noteUpdate(target.id, { repair: false });
     cluster.changed("update", target);
     return { outcome: "updated", item: itemOf(run, desired, reply, stamp) };
   } catch (error) {
@@ -142,9 +142,8 @@ async function afterReading(run: Run, desired: Desired): Promise<Applied | undef
     return { outcome: "unchanged", item: { ...item, done } };
 
   const applied = await replace(run, desired, live, stamp, { adopting, drifted });
-  const describe = () =>
-    `${describeId(target.id)}: ${describeDifferences(snapshot.owner.reconciler, live, managed)}`;
-  noteUpdate(run, { drifted, describe });
+  const fields = () => describeDifferences(snapshot.owner.reconciler, live, managed);
+  run.outcome.noteUpdate(target.id, { repair: drifted, fields });
   return applied && { ...applied, item: { ...applied.item, done } };
 }
 

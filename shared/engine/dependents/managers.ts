@@ -87,7 +87,9 @@ export function describeDifferences(reconciler: string, live: KubeObject, desire
   const described = differences(live, desired)
     .slice(0, 3)
     .map((path) => {
-      const managers = managersOf(live, path, fieldManager(reconciler));
+      const managers = managersOf(live, path, fieldManager(reconciler)).filter(
+        (manager) => !manager.startsWith(`${fieldManager(reconciler)}/`),
+      );
       return showPath(path) + (managers.length > 0 ? ` (set by "${managers.join('", "')}")` : "");
     });
   return described.join(", ") || "its fields";

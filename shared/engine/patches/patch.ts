@@ -8,7 +8,7 @@ import { same } from "../../record/hash.ts";
 import { describeId, type Target } from "../../record/ids.ts";
 import { patchAnnotation, patchManager } from "../../record/names.ts";
 import { type Content, contentOf } from "../dependents/content.ts";
-import { managersOf } from "../dependents/managers.ts";
+import { describeDifferences, managersOf } from "../dependents/managers.ts";
 import { showPath } from "../dependents/shapes.ts";
 import { trackObjects } from "../inventory/inputs.ts";
 import type { ItemType, Run } from "../inventory/inventory.ts";
@@ -29,7 +29,7 @@ function changedFields(before: JsonMap, after: JsonMap, keys: string[], ...paren
 
 /** Brings our additions to the target in line with `fields`. Returns the target, if that took a write. */
 async function write(
-  { snapshot: { owner }, cluster }: Run,
+  { snapshot: { owner }, cluster, outcome }: Run,
   target: Target,
   live: AnyObject,
   fields: JsonMap,
@@ -63,6 +63,10 @@ async function write(
   const reply = await cluster.write(target, (kube, { signal }) =>
     kube.patch(target.kind, target, [unchangedSince(live), ...operations], { ...how, signal }),
   );
+  outcome.noteUpdate(target.id, {
+    repair: ledgerText(added) === live.metadata.annotations?.[annotation],
+    fields: () => describeDifferences(owner.reconciler, live, fields),
+  });
   const show = (side: KubeObject) => contentOf(target.kind, side, title);
   cluster.changed(added.length > 0 ? "patch" : "unpatch", target, () => ({
     before: show(live),

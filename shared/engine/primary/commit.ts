@@ -18,8 +18,8 @@ import type { IntentLog } from "./intents.ts";
 import { essenceOf, nextRecord } from "./next-record.ts";
 import { deleteMarker } from "./orphan-marker.ts";
 import { type PrimaryWriter, setAnnotations, setFinalizer } from "./primary.ts";
-import { instability } from "./stability.ts";
-import { nextStatus, statusOf, statusSides } from "./status.ts";
+import { stabilityOf } from "./stability.ts";
+import { changedStatus, type Instability, nextStatus, statusOf, statusSides } from "./status.ts";
 
 export interface CommitOptions {
   /** The function did not run. Everything stays as recorded, and only a change of the primary wakes it. */
@@ -38,16 +38,15 @@ function finalRecord(run: Run, problem: Problem | undefined, options: CommitOpti
     record.failedSince = (before?.seen === signature && before.failedSince) || Date.now();
   if (!reconciler.declared.ownStatus) record.message = problem && run.cluster.masker.message(problem.message);
   if (!run.cluster.dry) return record;
-  // A run that writes nothing causes no churn, and an instant from the clock would differ in each.
+  // An instant from the clock would differ in each dry run.
   return {
     ...record,
-    churn: before?.churn,
     recheckAt: record.recheckAt && (before?.recheckAt ?? record.recheckAt),
   };
 }
 
 /** A primary whose status is not ours reports its outcome in Events. */
-function reportInEvents(run: Run, record: RunRecord, problem: Problem | undefined): void {
+function reportInEvents(run: Run, problem: Problem | undefined, unstable?: Instability): void {
   const { name } = run.snapshot.reconciler;
   const {
     state,
@@ -55,8 +54,7 @@ function reportInEvents(run: Run, record: RunRecord, problem: Problem | undefine
     message = `Reconciler "${name}" has applied everything.`,
   } = problem ?? {};
   run.outcome.addEvent({ type: state && state !== "waiting" ? "Warning" : "Normal", reason, message });
-  const slowed = instability(run, record);
-  if (slowed) run.outcome.addEvent({ type: "Warning", ...slowed });
+  if (unstable) run.outcome.addEvent({ type: "Warning", ...unstable });
 }
 
 /** Leaves the run's outcome on the primary, in one write unless a finalizer comes off too. */
@@ -79,7 +77,9 @@ export async function commit(
     const { closed, open, items, inputs, actions, ...rest } = finalRecord(run, problem, { held: true });
     record = rest;
   }
-  if (!ownStatus) reportInEvents(run, record, problem);
+  const { streak, unstable } = stabilityOf(run, changedStatus(run, problem), !cluster.dry);
+  record.streak = streak;
+  if (!ownStatus) reportInEvents(run, problem, unstable);
   record.events = await sendEvents(run);
   record.witness = intents.hasMarker || undefined;
 
@@ -119,6 +119,7 @@ export async function commit(
         record,
         text: textOf(guardOf(name, primary), primary),
         problem,
+        unstable,
         withoutFields,
       });
     });
@@ -138,7 +139,8 @@ export async function commit(
   if (wroteStatus && !cluster.dry && recordText(declared, latest) === undefined) {
     throw new OplessError(`The CRD of ${title} drops status.opless. Update it with "opless install".`);
   }
-  const sides = () => statusSides(statusOf(latest), nextStatus(run, latest, { record, text: "", problem }));
+  const sides = () =>
+    statusSides(statusOf(latest), nextStatus(run, latest, { record, text: "", problem, unstable }));
   if (wroteStatus || wroteMetadata) cluster.changed("status", title, wroteStatus ? sides : undefined);
   return problem;
 }

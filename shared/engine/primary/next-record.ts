@@ -5,7 +5,6 @@ import { type Input, inputKey, itemKey, type RunRecord } from "../../record/reco
 import type { Run } from "../inventory/inventory.ts";
 import type { Scope } from "../outcome.ts";
 import { spawnedBy } from "../spawned.ts";
-import { nextChurn } from "./stability.ts";
 
 const orNothing = <T>(values: Iterable<T>): T[] | undefined => {
   const list = [...values];
@@ -59,7 +58,6 @@ export function nextRecord(run: Run): RunRecord {
     fields: merged(fields, before?.fields),
     conditions: merged(outcome.conditions.keys(), before?.conditions),
     ...outcome.timers,
-    churn: nextChurn(run),
     spawned: spawnedBy(reconciler, snapshot.primary)?.declared,
   };
 }

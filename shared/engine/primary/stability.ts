@@ -1,57 +1,127 @@
-import type { RunRecord } from "../../record/record.ts";
-import { churnThreshold } from "../../record/timers.ts";
+import { changedIds } from "../../events/result.ts";
+import { describeId, objectId, parseId } from "../../record/ids.ts";
+import { extend, fullScore, hasEnded, type Suspicion, wasPatchedLast } from "../../record/rate-limit.ts";
+import { type Input, inputKey, type Streak } from "../../record/record.ts";
 import type { Run } from "../inventory/inventory.ts";
-import type { Instability } from "../outcome.ts";
-import type { Problem } from "../problems.ts";
+import { type Instability, instabilityOf } from "./status.ts";
 
-// Explains why a primary does not settle. It is the watcher that slows its runs down.
+// The handler's side of the rate limit: it scores each run that wrote, and says why a primary does not settle.
 
-/** While it is contested, a primary looks again this often, so that the condition goes when the fight ends. */
-const contestedPollMs = 120_000;
-const maxChurn = 9;
-
-/** Whether to read a dependent before updating it, so as to name the fields that change. */
-export const wantsExplanation = ({ snapshot }: Run): boolean => (snapshot.record?.churn ?? 0) > 1;
-
-/** Notes an update that repairs a recurring drift, or that nothing but a clock or chance explains. */
-export function noteUpdate(run: Run, { drifted, describe }: { drifted: boolean; describe(): string }): void {
-  const { record, signature, trigger, reconciler } = run.snapshot;
-  const sameRun = record?.seen === signature && record.by === reconciler.version?.current;
-  if (drifted && trigger.hint?.contested) {
-    run.outcome.noteInstability({ cause: "contested", description: describe() });
-    run.outcome.recheckEvery(contestedPollMs);
-  } else if (
-    !drifted &&
-    sameRun &&
-    !run.inventory.inputChanged &&
-    trigger.cause !== "timer" &&
-    trigger.cause !== "reload"
-  ) {
-    run.outcome.noteInstability({ cause: "output", description: describe() });
-  }
+export interface Stability {
+  streak?: Streak;
+  /** Set while the `Unstable` condition holds. */
+  unstable?: Instability;
 }
 
-const described = ({ outcome }: Run, wanted: Instability["cause"]) =>
-  outcome.instabilities
-    .flatMap(({ cause, description }) => (cause === wanted ? description : []))
-    .sort()
-    .join("; ");
+/** Resyncs are too far apart for a streak. Three in a row with new output are reported, and not slowed. */
+const resyncs = { points: fullScore / 3, withinMs: 3_600_000 };
+const maxNamed = 5;
 
-/** How many runs in a row have changed their output with no input changed. */
-export const nextChurn = (run: Run): number | undefined =>
-  described(run, "output") ? Math.min((run.snapshot.record?.churn ?? 0) + 1, maxChurn) : undefined;
+/** Whether to read a dependent before updating it, so as to name the fields that change. */
+export const wantsExplanation = (run: Run): boolean =>
+  (run.snapshot.record?.streak?.score ?? 0) > fullScore / 2 && !wasAskedFor(run);
 
-/** The reason and message of the `Unstable` condition, if it holds. */
-export function instability(
-  run: Run,
-  { churn = 0 }: RunRecord,
-): Pick<Problem, "reason" | "message"> | undefined {
-  const [contested, output] = [described(run, "contested"), described(run, "output")];
-  if (contested) {
-    const message = `Something else keeps changing ${contested}. Repairs are slowed down. Leave the field out, or use the ignore option.`;
-    return { reason: "FieldContested", message };
-  }
-  if (churn < churnThreshold || !output) return undefined;
-  const message = `Each run asks for different content in ${output}. Runs are slowed down. Keep times and random values out of it, or use createOnly.`;
+/** A user's edit, a command or new code. Such a run is never limited, and ends the streak. */
+function wasAskedFor({ snapshot: { record, signature, primary, trigger, reconciler } }: Run): boolean {
+  if (!record || trigger.cause === "manual" || trigger.cause === "reload") return true;
+  return record.by !== reconciler.version?.current || (record.seen !== signature && !wasPatchedLast(primary));
+}
+
+/** What the run wrote apart from the primary's status, each with whether that only undid another's change. */
+function writesOf({ snapshot, cluster, outcome }: Run) {
+  // A change of an external resource costs the cluster nothing, and wakes nobody.
+  const changes = cluster.changes.filter(({ object, action }) => object || action === "run");
+  return changes.map((change) => {
+    const { action, title } = change;
+    const [id = ""] = changedIds([change]);
+    const update = outcome.updates.get(id);
+    const recorded = snapshot.items.has(id);
+    const repair = update?.repair ?? (action === "create" ? recorded : action === "delete" && !recorded);
+    const detail = () => (update?.fields ? `: ${update.fields()}` : update || !id ? "" : ` (${action})`);
+    return { id, repair, describe: () => title + detail() };
+  });
+}
+type Write = ReturnType<typeof writesOf>[number];
+
+/** The ids of what the run found changed. That includes the primary, if a patch has edited it. */
+function changesSeen({ snapshot, inventory }: Run): Pick<Input, "id" | "own">[] {
+  const { record, signature, reconciler, primary, inputs } = snapshot;
+  const changed = [...inventory.inputs.values()].filter(
+    (input) => inputs.get(inputKey(input))?.version !== input.version,
+  );
+  return record?.seen === signature
+    ? changed
+    : [{ id: objectId(reconciler.for, primary.metadata) }, ...changed];
+}
+
+/** Built-in groups have no dot, or end in `.k8s.io`. Only a custom resource's status can be an operator's. */
+const isCustom = (id: string) => /\..+\.(?<!\.k8s\.)[^.]+$/.test(parseId(id).kindId);
+
+function suspicionOf(run: Run, writes: Write[], seen: ReturnType<typeof changesSeen>): Suspicion {
+  const { trigger, record } = run.snapshot;
+  const written = new Set(writes.map(({ id }) => id));
+  const news = seen.filter(({ id }) => !written.has(id));
+  if (news.length > 0)
+    return writes.length > 0 || news.some(({ id, own }) => !own && isCustom(id)) ? "reacts" : "reports";
+  // A function that had nothing to write a moment ago does not ask for something new each time.
+  return trigger.cause === "timer" || (seen.length > 0 && record?.streak?.rested) ? "reacts" : "repeats";
+}
+
+function named(descriptions: string[]): string {
+  const all = [...new Set(descriptions)].sort();
+  return (
+    all.slice(0, maxNamed).join("; ") + (all.length > maxNamed ? `; and ${all.length - maxNamed} more` : "")
+  );
+}
+
+function contestedFields(repairs: Write[]): Instability {
+  const what = named(repairs.map(({ describe }) => describe()));
+  const message = `Something else keeps changing ${what}. Repairs are slowed down. Leave the field out, or use the ignore option.`;
+  return { reason: "FieldContested", message };
+}
+
+function changingOutput(writes: Write[], statusFields: string[], seen: Pick<Input, "id">[]): Instability {
+  const what = named([...writes.map(({ describe }) => describe()), ...statusFields]);
+  const after = seen.length > 0 ? `, after a change of ${named(seen.map(({ id }) => describeId(id)))}` : "";
+  const message = `Each run asks for different content in ${what}${after}. Runs are slowed down. Keep times and random values out of it, or use createOnly.`;
   return { reason: "OutputChanges", message };
+}
+
+/** Takes the fields of the status that the run changes. A run that only lists its writes is not scored. */
+export function stabilityOf(run: Run, statusFields: string[], scored: boolean): Stability {
+  if (wasAskedFor(run)) return {};
+  const { trigger, record } = run.snapshot;
+  const before = record?.streak;
+  const now = Date.now();
+  // Without a hint, the watcher found too many dependents changed to name them.
+  const recurs = before?.wait || (trigger.hint ? trigger.hint.contested : trigger.cause === "drift");
+  // A lone repair leaves the record as it is. Scoring it would cost a second write.
+  const writes = writesOf(run).filter(({ repair }) => recurs || !repair);
+  const unchanged = {
+    streak: before,
+    unstable: before?.score === fullScore ? instabilityOf(run) : undefined,
+  };
+  const seen = changesSeen(run);
+
+  if (writes.length + statusFields.length === 0) {
+    if (before?.score === fullScore) return hasEnded(before, now) ? {} : unchanged;
+    // A changed input means that the record is written anyway.
+    return { streak: before && seen.length > 0 ? { ...before, rested: true } : before };
+  }
+  if (!scored) return unchanged;
+
+  const repairs = writes.filter(({ repair }) => repair);
+  const suspicion = repairs.length > 0 ? "repeats" : suspicionOf(run, writes, seen);
+  const streak = {
+    ...extend(before, suspicion, writes.length + 1, now),
+    inputs: seen.length > 0 || trigger.cause === "input" || undefined,
+  };
+  const unexplained = trigger.cause === "resync" && writes.length > 0 && !run.inventory.inputChanged;
+  if (unexplained && !streak.wait) {
+    const earlier = before && now - before.at < resyncs.withinMs ? before.score : 0;
+    streak.score = Math.min(earlier + resyncs.points, fullScore);
+  }
+  if (streak.score < fullScore) return { streak };
+  const unstable = repairs.length > 0 ? contestedFields(repairs) : changingOutput(writes, statusFields, seen);
+  return { streak, unstable };
 }

@@ -1,10 +1,13 @@
 import type { Change } from "../../events/result.ts";
 import { isMap, type JsonMap } from "../../kube/json.ts";
 import type { AnyObject, Condition, KubeObject } from "../../kube/object.ts";
+import { same } from "../../record/hash.ts";
 import type { RunRecord } from "../../record/record.ts";
 import type { Run } from "../inventory/inventory.ts";
 import type { Problem } from "../problems.ts";
-import { instability } from "./stability.ts";
+
+/** The reason and message of the `Unstable` condition. */
+export type Instability = Pick<Problem, "reason" | "message">;
 
 /** The present time, as Kubernetes writes it. */
 export const timestamp = (): string => new Date().toISOString().replace(/\.\d+/, "");
@@ -16,9 +19,8 @@ function ownTypes({ snapshot }: Run) {
   return { ready: condition, stalled: `${prefix}Stalled`, unstable: `${prefix}Unstable` };
 }
 
-function outcomeConditions(run: Run, record: RunRecord, problem: Problem | undefined): Condition[] {
+function outcomeConditions(run: Run, problem: Problem | undefined, slowed?: Instability): Condition[] {
   const { ready, stalled, unstable } = ownTypes(run);
-  const slowed = instability(run, record);
   const { reason, message } = problem ?? { reason: "Reconciled", message: "" };
   return [
     { type: ready, status: problem ? "False" : "True", reason, message },
@@ -32,11 +34,42 @@ export const statusOf = (primary: KubeObject): JsonMap => {
   return isMap(status) ? status : {};
 };
 
+const conditionsOf = (primary: KubeObject) => (statusOf(primary).conditions ?? []) as Condition[];
+
+/** The `Unstable` condition that the primary had when it was read. */
+export function instabilityOf(run: Run): Instability | undefined {
+  const found = conditionsOf(run.snapshot.primary).find(({ type }) => type === ownTypes(run).unstable);
+  return found && { reason: found.reason ?? "", message: found.message ?? "" };
+}
+
+/** The paths of the fields and conditions to which the run gives a new value. */
+export function changedStatus(run: Run, problem: Problem | undefined): string[] {
+  const { snapshot, cluster, outcome } = run;
+  if (!snapshot.reconciler.declared.ownStatus) return [];
+  const before = statusOf(snapshot.primary);
+  const fields = [...outcome.status].filter(([field, value]) => !same(before[field], value ?? undefined));
+  const conditions = [...outcome.conditions.values(), ...outcomeConditions(run, problem)].filter((next) => {
+    const old = conditionsOf(snapshot.primary).find(({ type }) => type === next.type);
+    const message = cluster.masker.message(next.message ?? "");
+    return old?.status !== next.status || old.reason !== next.reason || (old.message ?? "") !== message;
+  });
+  return [
+    ...fields.map(([field]) => `status.${field}`),
+    ...conditions.map(({ type }) => `status.conditions[${type}]`),
+  ];
+}
+
 /** The primary's status with this run's part in it. With no record, it takes this reconciler's part out. */
 export function nextStatus(
   run: Run,
   primary: KubeObject,
-  next?: { record: RunRecord; text: string; problem?: Problem; withoutFields?: boolean },
+  next?: {
+    record: RunRecord;
+    text: string;
+    problem?: Problem;
+    unstable?: Instability;
+    withoutFields?: boolean;
+  },
 ): JsonMap {
   const { snapshot, cluster, outcome } = run;
   const { record: before } = snapshot;
@@ -47,10 +80,10 @@ export function nextStatus(
     Object.assign(status, Object.fromEntries(outcome.status));
   }
 
-  const existing = (statusOf(primary).conditions ?? []) as Condition[];
+  const existing = conditionsOf(primary);
   const authored = next?.withoutFields ? [] : outcome.conditions.values();
   const fresh = new Map<string, Condition>();
-  for (const condition of next ? [...authored, ...outcomeConditions(run, next.record, next.problem)] : []) {
+  for (const condition of next ? [...authored, ...outcomeConditions(run, next.problem, next.unstable)] : []) {
     const previous = existing.find(
       ({ type, status }) => type === condition.type && status === condition.status,
     );

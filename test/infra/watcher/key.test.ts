@@ -163,3 +163,48 @@ describe("after a send", () => {
     expect(key.poll(1001)).toMatchObject({ outstanding: true, sendAt: 1000 + resendMs });
   });
 });
+
+describe("the rate limit", () => {
+  const streak = { score: 600, at: 123, wait: 8000 };
+
+  test("delays drift, timers and our own patches by the record's wait, and no edit of a user's", () => {
+    const { key, differences, recorded, edit } = settled();
+    recorded(1000, { streak, every: 100 });
+    differences.push(drift("a"));
+    expect(key.poll(1000)).toMatchObject({ dirty: false, sendAt: 9000 });
+    key.primary = { signature: "patched", cause: "changed", patched: true };
+    expect(key.poll(1000).sendAt).toBe(9000);
+    edit("by a user");
+    expect(key.poll(1000)).toMatchObject({ sendAt: 0, fresh: true });
+  });
+
+  test("delays inputs only if they are part of the streak, and a further record adds no wait", () => {
+    const { key, differences, recorded } = settled();
+    differences.push(input());
+    recorded(1000, { streak });
+    expect(key.poll(1000).sendAt).toBe(0);
+    recorded(5000, { streak: { ...streak, inputs: true } });
+    expect(key.poll(5000).sendAt).toBe(9000);
+  });
+
+  test("asks for one run after the streak has ended, and obeys a forged wait for a minute at most", () => {
+    const { key, recorded } = settled();
+    recorded(0, { streak: { ...streak, wait: 1e12 } });
+    expect(key.poll(0).sendAt).toBe(71_000);
+    expect(key.send(71_000, true)?.cause).toBe("timer");
+    expect(key.poll(71_000).sendAt).toBe(Infinity);
+  });
+
+  test("calls the third repair of one dependent contested, but not repairs of many, nor those far apart", () => {
+    const { key, differences, deliver } = settled();
+    const repair = (id: string, now: number) => {
+      differences.push(drift(id));
+      const { hint } = deliver(now);
+      differences.pop();
+      key.poll(now);
+      return hint?.contested ?? false;
+    };
+    expect([..."abcabca"].map(repair)).toEqual([false, false, false, false, false, false, true]);
+    expect(repair("a", 20_000)).toBe(false);
+  });
+});
