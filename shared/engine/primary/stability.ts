@@ -21,9 +21,9 @@ const maxNamed = 5;
 export const wantsExplanation = (run: Run): boolean =>
   (run.snapshot.record?.streak?.score ?? 0) > fullScore / 2 && !wasAskedFor(run);
 
-/** A user's edit, a command or new code. Such a run is never limited, and ends the streak. */
+/** A user's edit or new code. Such a run is never limited, and ends the streak. */
 function wasAskedFor({ snapshot: { record, signature, primary, trigger, reconciler } }: Run): boolean {
-  if (!record || trigger.cause === "manual" || trigger.cause === "reload") return true;
+  if (!record || trigger.cause === "reload") return true;
   return record.by !== reconciler.version?.current || (record.seen !== signature && !wasPatchedLast(primary));
 }
 
@@ -108,7 +108,7 @@ export function stabilityOf(run: Run, statusFields: string[], scored: boolean): 
     // A changed input means that the record is written anyway.
     return { streak: before && seen.length > 0 ? { ...before, rested: true } : before };
   }
-  if (!scored) return unchanged;
+  if (!scored || trigger.cause === "manual") return unchanged;
 
   const repairs = writes.filter(({ repair }) => repair);
   const suspicion = repairs.length > 0 ? "repeats" : suspicionOf(run, writes, seen);
