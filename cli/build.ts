@@ -1,9 +1,9 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import type { BuildOptions, Plan } from "../infra/deploy/plan.ts";
 import { withExamples } from "./support/options.ts";
 import { UsageError } from "./support/report.ts";
 import { shellWord } from "./support/text.ts";
-import { dnsLabel, matching, period, wholeNumber } from "./support/values.ts";
+import { dnsLabel, matching, period, wholeNumber, variable } from "./support/values.ts";
 
 type Flags = Omit<BuildOptions, "file" | "reconcilers" | "kinds" | "resyncMs"> & {
   out: string;
@@ -72,12 +72,6 @@ async function buildCommand(file: string, flags: Flags): Promise<void> {
   const first = [...files.keys()].find((path) => path === `kubernetes/${prerequisitesFile}`);
   process.stderr.write(`Wrote ${flags.out}. Deploy it with:\n`);
   process.stdout.write(`${nextSteps(plan, flags.out, image, first).join("\n")}\n`);
-}
-
-function variable(text: string, earlier?: Record<string, string>): Record<string, string> {
-  const [, name, value = ""] = /^([A-Za-z]\w*)=([^]*)$/.exec(text) ?? [];
-  if (name) return { ...earlier, [name]: value };
-  throw new InvalidArgumentError("Give NAME=VALUE.");
 }
 
 const several =

@@ -18,6 +18,7 @@ const commands: Record<string, string> = {
   plan: "Show what an operator would change, and write nothing",
   resync: "Find the objects that need a run, and queue or reconcile them",
   why: "Show an object's dependents and inputs, and what it waits for",
+  approve: "Let an operator delete what it holds back, such as a database",
   build: "Make bundles, manifests and permissions for Lambda, Knative or a pod",
   crd: "Generate, import, check and migrate CRDs",
   federate: "Propagate objects to member clusters, as kubefed did",

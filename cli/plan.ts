@@ -5,12 +5,15 @@ import { OplessError } from "../shared/kube/errors.ts";
 import {
   type ClusterFlags,
   type OutputFlags,
+  repeated,
   withClusterFlags,
   withExamples,
   withOutput,
 } from "./support/options.ts";
+import { variable } from "./support/values.ts";
 
-type Flags = ClusterFlags & OutputFlags & { exitCode?: boolean };
+type Flags = ClusterFlags &
+  OutputFlags & { exitCode?: boolean; env?: Record<string, string>; include?: string[] };
 
 async function plan(file: string, object: string | undefined, flags: Flags): Promise<void> {
   const [
@@ -21,6 +24,8 @@ async function plan(file: string, object: string | undefined, flags: Flags): Pro
     { createLogger },
     { withProgress },
     { showPlan },
+    { includedFiles },
+    { revisionWith },
   ] = await Promise.all([
     import("./support/operator.ts"),
     import("../shared/engine/run/handler.ts"),
@@ -29,12 +34,23 @@ async function plan(file: string, object: string | undefined, flags: Flags): Pro
     import("../shared/telemetry/log.ts"),
     import("../infra/local/cache.ts"),
     import("./support/plan.ts"),
+    import("../infra/deploy/output.ts"),
+    import("../infra/revision.ts"),
   ]);
-  const [reconcilers, kube] = await Promise.all([operator.loadReconcilers(file), connect(flags)]);
+  const kube = await connect(flags);
+  Object.assign(process.env, flags.env);
+  const [loaded, included] = await Promise.all([
+    operator.loadReconcilers(file),
+    includedFiles(file, flags.include ?? []),
+  ]);
+  const reconcilers = loaded.map((each) => ({
+    ...each,
+    revision: revisionWith(each.revision, included, flags.env),
+  }));
   const parts = { reconcilers, kube, log: createLogger("silent") };
   const results: RunResult[] = [];
   const onResult = (result: RunResult) => {
-    if (result.changes.length > 0 || result.message) results.push(result);
+    if (result.changes.length > 0 || result.message || result.pending) results.push(result);
   };
   let summary = { checked: 1, errors: [] as string[] };
   if (object) {
@@ -64,6 +80,8 @@ export function define(command: Command): void {
     .argument("<file>", "the operator file")
     .argument("[object]", "one primary, as KIND/NAME (default: all of them)")
     .option("--exit-code", "exit 1 if anything would change")
+    .option("--env <name=value>", "a variable, as given to build; repeatable", variable)
+    .option("--include <path>", "a file or folder, as given to build; repeatable", repeated)
     .action(plan);
   withExamples(command, "opless plan operator.ts", "opless plan operator.ts webpage/hello -n shop");
 }

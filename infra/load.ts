@@ -5,10 +5,13 @@ import { dirname, extname, join, relative, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import * as esbuild from "esbuild";
 import { messageOf, OplessError } from "../shared/kube/errors.ts";
+import { isMap } from "../shared/kube/json.ts";
+import { revisionOfSources } from "./revision.ts";
 
 export { kindsOf } from "../shared/crd/exports.ts";
 
 export interface Loaded {
+  /** The reconcilers of its default export have the revision of the sources. */
   module: Record<string, unknown>;
   /** The absolute paths of the local files that were read, for reloading on a change. */
   files: string[];
@@ -165,7 +168,11 @@ export async function importFile(path: string): Promise<Loaded> {
     const module = await import(pathToFileURL(outfile).href).catch((cause: unknown) => {
       throw new LoadError(`${placeOf(cause, files) ?? path}: ${messageOf(cause)}`, files, cause);
     });
-    return { module, files: [...files] };
+    const revision = await revisionOfSources(entry, files);
+    const stamped = (each: unknown) => (isMap(each) && each.declared ? { ...each, revision } : each);
+    const exported: unknown = module.default;
+    const operator = Array.isArray(exported) ? exported.map(stamped) : stamped(exported);
+    return { module: { ...module, default: operator }, files: [...files] };
   } finally {
     await rm(folder, { recursive: true, force: true });
   }

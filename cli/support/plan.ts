@@ -4,6 +4,7 @@ import type { Change, RunResult } from "../../shared/events/result.ts";
 import { toYaml } from "../../shared/files/yaml-writer.ts";
 import { isMap } from "../../shared/kube/json.ts";
 import { refKey } from "../../shared/kube/object.ts";
+import { whyPending } from "../../shared/record/pending.ts";
 import { type Colors, colorsFor, counted, printable } from "./text.ts";
 
 /** Past this many differing lines, finding the shortest diff takes too long. */
@@ -48,13 +49,16 @@ function showChange(change: Change, colors: Colors): string[] {
 /** Dry runs as a diff for each change, and a last line that counts them. */
 export function showPlan(results: RunResult[], checked: number, colors = colorsFor(process.stdout)): string {
   const sections = results.flatMap((result) => {
-    const { trigger, outcome, stack, changes } = result;
+    const { trigger, outcome, stack, changes, pending = [] } = result;
     const place = placeIn(stack);
     const verdict = outcome === "ready" ? "" : `: ${printable(showOutcome(result))}`;
     return [
       colors.bold(`${trigger.reconciler} ${refKey(trigger)}`) + verdict,
       ...(place ? [`    at ${place}`] : []),
       ...changes.flatMap((change) => showChange(change, colors)),
+      ...pending.map(
+        (each) => `  ${colors.yellow(printable(`? pending ${each.title}: it ${whyPending(each)}`))}`,
+      ),
       "",
     ];
   });
@@ -64,6 +68,8 @@ export function showPlan(results: RunResult[], checked: number, colors = colorsF
   const counts = [...tally].map(([action, count]) =>
     action === "status" ? counted(count, "status update") : `${count} to ${action}`,
   );
+  const waiting = results.flatMap(({ pending = [] }) => pending).length;
+  if (waiting > 0) counts.push(counted(waiting, "pending deletion"));
   const total = `Checked ${counted(checked, "object")}: ${counts.join(", ") || "no changes"}.`;
   return `${[...sections, total].join("\n")}\n`;
 }

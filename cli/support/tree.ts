@@ -1,5 +1,6 @@
 import ms from "ms";
 import type { Explanation, LastRun } from "../../shared/engine/commands/explain.ts";
+import { whyPending } from "../../shared/record/pending.ts";
 import { type Colors, colorsFor, printable } from "./text.ts";
 
 interface Branch {
@@ -49,7 +50,7 @@ function verdictBranch(verdict: LastRun, colors: Colors): Branch {
 const verbs = { dependent: "owns", input: "reads", patch: "patches", external: "owns external" };
 
 function objectBranch(
-  { title, role, scope, state, message, reconcilers = [] }: Explanation,
+  { title, role, scope, state, message, pending, reconcilers = [] }: Explanation,
   colors: Colors,
 ): Branch {
   const verb = role ? `${colors.dim(verbs[role])} ` : "";
@@ -58,6 +59,7 @@ function objectBranch(
   const why = message && !reconcilers.some((each) => each.message === message) ? `, ${oneLine(message)}` : "";
   return {
     line: `${verb}${colors.bold(oneLine(title))}${where}: ${colors[toneOf(state)](state)}${why}`,
+    notes: pending && [colors.yellow(`pending deletion: it ${whyPending(pending)}`)],
     children: reconcilers.map((verdict) => verdictBranch(verdict, colors)),
   };
 }

@@ -24,3 +24,10 @@ export const dnsLabel = matching(
   /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/,
   'up to 63 lower-case letters, digits and "-"',
 );
+
+/** For a repeatable `NAME=VALUE`. */
+export function variable(text: string, earlier?: Record<string, string>): Record<string, string> {
+  const [, name, value = ""] = /^([A-Za-z]\w*)=([^]*)$/.exec(text) ?? [];
+  if (name) return { ...earlier, [name]: value };
+  throw new InvalidArgumentError("Give NAME=VALUE.");
+}

@@ -46,7 +46,7 @@ export const credentials = reconciler({
         ]);
         return { stringData: Object.fromEntries(text) };
       };
-      await ctx.apply(Secret, { metadata: { name: spec.secretName } }, { createOnly });
+      await ctx.apply(Secret, { metadata: { name: spec.secretName } }, { createOnly, precious: false });
     });
     if (usable) return;
     if (instance?.metadata.deletionTimestamp) {

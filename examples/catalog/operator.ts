@@ -13,27 +13,31 @@ const brokers = reconciler({
     ctx.recheck({ every: "15m" });
     const services = await (await clientOf(broker, ctx)).services();
     const applying = services.map(({ id, name, description, bindable, plan_updateable, plans }) =>
-      ctx.apply(ServiceClass, {
-        metadata: {
-          name:
-            name
-              .toLowerCase()
-              .match(/[a-z0-9]+/g)
-              ?.join("-") ?? id,
+      ctx.apply(
+        ServiceClass,
+        {
+          metadata: {
+            name:
+              name
+                .toLowerCase()
+                .match(/[a-z0-9]+/g)
+                ?.join("-") ?? id,
+          },
+          spec: {
+            brokerName: broker.metadata.name,
+            externalID: id,
+            description,
+            plans: plans.map((plan) => ({
+              name: plan.name,
+              description: plan.description,
+              externalID: plan.id,
+              updatable: plan.plan_updateable ?? plan_updateable ?? false,
+              bindable: plan.bindable ?? bindable,
+            })),
+          },
         },
-        spec: {
-          brokerName: broker.metadata.name,
-          externalID: id,
-          description,
-          plans: plans.map((plan) => ({
-            name: plan.name,
-            description: plan.description,
-            externalID: plan.id,
-            updatable: plan.plan_updateable ?? plan_updateable ?? false,
-            bindable: plan.bindable ?? bindable,
-          })),
-        },
-      }),
+        { precious: false },
+      ),
     );
     await Promise.all(applying);
   },

@@ -2,18 +2,20 @@ import { dirname, join, relative, resolve } from "node:path";
 import * as esbuild from "esbuild";
 import { OplessError } from "../../shared/kube/errors.ts";
 import type { Ref } from "../../shared/kube/object.ts";
+import { revisionWith } from "../revision.ts";
+import { type Files, includedFiles } from "./output.ts";
 import { type Plan, resyncLease } from "./plan.ts";
 import { dist, plugins } from "./plugins.ts";
 
 /** What a bundle is told when it is built. */
 export interface Baked {
+  revision: string;
   id: string;
   namespace?: string;
   resyncLease: Ref;
 }
 
-/** By path, relative to the bundle's folder. */
-export type Files = Map<string, string | Uint8Array>;
+export type { Files };
 
 const entryFile = (name: string) => join(dist, "infra/deploy/entries", `${name}.js`);
 
@@ -61,10 +63,17 @@ async function bundle(name: string, contents: string, resolveDir: string): Promi
   }
 }
 
-function withOperator(plan: Plan, entry: "lambda" | "operator", name: string, use: string): Promise<Files> {
+async function withOperator(
+  plan: Plan,
+  entry: "lambda" | "operator",
+  name: string,
+  use: string,
+): Promise<Files> {
   const file = resolve(plan.file);
   const { id, namespace, home } = plan;
-  const baked: Baked = { id, namespace, resyncLease: { name: resyncLease(plan), namespace: home } };
+  const included = await includedFiles(file, plan.include ?? []);
+  const revision = revisionWith(plan.reconcilers[0]?.revision ?? "", included, plan.env);
+  const baked: Baked = { revision, id, namespace, resyncLease: { name: resyncLease(plan), namespace: home } };
   const contents = [
     `import * as operator from ${JSON.stringify(file)};`,
     `import { main } from ${JSON.stringify(entryFile(entry))};`,

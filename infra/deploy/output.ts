@@ -2,7 +2,9 @@ import { statSync } from "node:fs";
 import { chmod, mkdir, readdir, readFile, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { messageOf, OplessError } from "../../shared/kube/errors.ts";
-import type { Files } from "./bundle.ts";
+
+/** By path, relative to the bundle's folder. */
+export type Files = Map<string, string | Uint8Array>;
 
 /** Lists what the last build wrote, so that the next replaces that and nothing else. */
 const listFile = ".opless-build";

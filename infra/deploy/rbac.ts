@@ -51,6 +51,7 @@ function canNeedFinalizer({ declared, externals, finalize }: Reconciler): boolea
   return Boolean(
     finalize ||
     declared.clusters ||
+    declared.replacesFinalizers ||
     externals.length + declared.patches.length > 0 ||
     (declared.for.namespaced && declared.owns.some(isElsewhere)),
   );
@@ -58,7 +59,7 @@ function canNeedFinalizer({ declared, externals, finalize }: Reconciler): boolea
 
 /** What runs and resyncs need. */
 export function handlerPermissions(reconciler: Reconciler): Permission[] {
-  const { declared, stateNamespace, externals } = reconciler;
+  const { declared, stateNamespace, externals, formerly } = reconciler;
   const { group, plural, namespaced } = declared.for;
   const homes = namespacesOf(declared, {}, declared.for);
   return [
@@ -82,6 +83,8 @@ export function handlerPermissions(reconciler: Reconciler): Permission[] {
       ["get", "list", "create", "update", "delete"],
       externals.length > 0 ? [stateNamespace] : [],
     ),
+    ...allow("", "secrets", ["get", "delete"], externals.length > 0 ? formerly.stateNamespaces : []),
+    ...allow("apps", "controllerrevisions", ["get"], namespaced ? [] : formerly.stateNamespaces),
     ...clusterCredentials(declared),
     ...reconciler.permissions,
   ];

@@ -49,8 +49,9 @@ export class LiveOperator {
 
   /** Puts a module's schemas and code in place. If that throws, the earlier code goes on running. */
   async load(module: Module): Promise<Installed[]> {
-    const { file, namespace } = this.#options;
-    const reconcilers = limitedTo(reconcilersOf(module.default, file), namespace);
+    const { file, namespace, disposable: autoApprove } = this.#options;
+    const loaded = reconcilersOf(module.default, file).map((each) => ({ ...each, autoApprove }));
+    const reconcilers = limitedTo(loaded, namespace);
     const installed = await this.#install(module, reconcilers);
     await this.#restartWebhooks(kindsOf(module));
     this.reconcilers = reconcilers;
@@ -72,7 +73,7 @@ export class LiveOperator {
             reconciler,
             name: metadata.name,
             namespace: metadata.namespace,
-            cause: "reload",
+            cause: "manual",
             bulk: true,
           };
           this.#queue.send(trigger).catch((error) => log.warn(messageOf(error)));

@@ -2,6 +2,7 @@ import { relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { RunResult } from "../../shared/events/result.ts";
 import { refKey } from "../../shared/kube/object.ts";
+import { whyPending } from "../../shared/record/pending.ts";
 
 const ownCode = new RegExp(
   `^${fileURLToPath(new URL("../../", import.meta.url)).replace(/\W/g, "\\$&")}(shared|functions|infra|cli)\\b`,
@@ -23,12 +24,13 @@ export const showOutcome = ({ outcome, reason, message }: RunResult): string =>
 
 /** One run for people to read: its outcome, where the author's code threw, and a line for each change. */
 export function showResult(result: RunResult): string {
-  const { trigger, stack, changes } = result;
+  const { trigger, stack, changes, pending = [] } = result;
   const place = placeIn(stack);
   return [
     `${trigger.reconciler} ${refKey(trigger)}: ${showOutcome(result)}`,
     ...(place ? [`    at ${place}`] : []),
     ...changes.map(({ action, title }) => `  ${action} ${title}`),
+    ...pending.map((each) => `  pending ${each.title}: it ${whyPending(each)}`),
     "",
   ].join("\n");
 }

@@ -49,7 +49,8 @@ export async function startCluster(
   const plane = await startControlPlane();
   const { kube, kubeconfig } = plane;
   const operatorKube = await connect({ kubeconfig: plane.kubeconfigFor("operator") });
-  const rig: Rig = { reconcilers, kube, operatorKube, log, simulateReady };
+  const install = (next: Reconciler[]) => installCrds(kube, kindsOf({ default: next }));
+  const rig: Rig = { reconcilers, kube, operatorKube, log, simulateReady, install };
   const sandboxes: Sandbox[] = [];
   let webhooks: Awaited<ReturnType<typeof serveWebhooks>>;
 

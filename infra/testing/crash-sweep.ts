@@ -62,7 +62,7 @@ class Play extends Sandbox {
       intercept(kube, async (call, write) => {
         if (!write) return pass(call);
         const title = describe(write.kind, write.ref);
-        // A witness left over by a crash is inert, and goes with its primary.
+        // An orphan marker left over by a crash is inert, and goes with its primary.
         const inert = ["Event", kindId(orphanMarkerKind)].includes(kindId(write.kind)) || own.includes(title);
         if (!inert) footprint.add(kube, write.kind, write.ref, cluster);
         if (!inert && !cluster && write.ref.namespace) namespaces.add(write.ref.namespace);

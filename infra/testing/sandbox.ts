@@ -1,8 +1,10 @@
+import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Duration } from "../../shared/api/context.ts";
 import { milliseconds, type Reconciler } from "../../shared/api/reconciler.ts";
 import { createHandler } from "../../shared/engine/run/handler.ts";
-import { limitedTo } from "../../shared/engine/run/operator.ts";
+import { approve, waitingOn } from "../../shared/engine/commands/approve.ts";
+import { limitedTo, reconcilersOf } from "../../shared/engine/run/operator.ts";
 import type { Handler, RunResult } from "../../shared/events/result.ts";
 import type { Body, DeleteOptions, Kube } from "../../shared/kube/client.ts";
 import type { Clusters } from "../../shared/kube/clusters.ts";
@@ -10,7 +12,7 @@ import { OplessError } from "../../shared/kube/errors.ts";
 import { describe, type Kind, kindId, type ObjectOf, type Ref, refKey } from "../../shared/kube/object.ts";
 import { requirementsOf, type Selector, selectorQuery } from "../../shared/kube/selector.ts";
 import type { Logger } from "../../shared/telemetry/log.ts";
-import { showResult } from "../dev/results.ts";
+import { showOutcome, showResult } from "../dev/results.ts";
 import { markReady, simulateWorkloads, workloadKinds } from "../dev/workloads.ts";
 import { type Operator, startOperator } from "../operator.ts";
 import type { Sample } from "./render.ts";
@@ -24,6 +26,18 @@ export interface Rig {
   clusters?: Clusters;
   log: Logger;
   simulateReady: boolean;
+  /** Installs the CRDs of another release. */
+  install?(reconcilers: Reconciler[]): Promise<unknown>;
+}
+
+/** What switching to another release did. */
+export interface Release {
+  /** Such as `update Deployment shop/web` or `delete ConfigMap shop/old`. Status writes are left out. */
+  changes: string[];
+  /** What the new code does not ask for and may not delete by itself, such as `StatefulSet shop/db`. */
+  pending: string[];
+  /** One line for each primary that is not ready afterwards. */
+  problems: string[];
 }
 
 /** What `settle` waits for. */
@@ -42,6 +56,9 @@ const pollMs = 50;
 /** Fewer rounds than this say nothing, however slow the machine is. */
 const fewestRounds = 5;
 
+/** Code that writes in every run never comes to rest. */
+const mostReleaseRounds = 20;
+
 const wrote = ({ changes }: RunResult) => changes.length > 0;
 
 /** One test's namespace. The operator runs only when told to, unless `watch` has been called. */
@@ -51,7 +68,7 @@ export class Sandbox {
   readonly runs: RunResult[] = [];
   /** Namespaces with workloads to simulate that no run has reported, as it crashed. */
   protected unreported = new Set<string>();
-  readonly #rig: Rig;
+  #rig: Rig;
   readonly #handle: Handler;
   /** Primaries that a list of the namespace would not find. */
   readonly #elsewhere = new Map<string, { kind: Kind; ref: Ref }>();
@@ -60,7 +77,12 @@ export class Sandbox {
   constructor(rig: Rig, namespace: string) {
     this.#rig = rig;
     this.namespace = namespace;
-    this.#handle = createHandler({ ...rig, kube: rig.operatorKube, onRun: (run) => this.runs.push(run) });
+    this.#handle = createHandler({
+      ...rig,
+      reconcilers: () => this.#rig.reconcilers,
+      kube: rig.operatorKube,
+      onRun: (run) => this.runs.push(run),
+    });
   }
 
   /** Creates the object, or replaces what the test applied before. A `status` is written too. */
@@ -127,6 +149,41 @@ export class Sandbox {
   /** Like `settle`, for a primary that has been deleted: waits until its cleanup has let it go. */
   gone(kind: Kind, name: Name, options: Pick<SettleOptions, "timeout"> = {}): Promise<void> {
     return this.#until(kind, name, "go", (runs) => runs.every(({ code }) => code === "gone"), options);
+  }
+
+  /**
+   * Switches this sandbox to another release of the operator, and runs each primary until nothing changes.
+   * Returns what that did, and what it would delete and holds back.
+   */
+  async release(operator: Reconciler | Reconciler[]): Promise<Release> {
+    const reconcilers = reconcilersOf(operator, "release()'s argument", randomUUID());
+    const watching = this.#watching !== undefined;
+    await this.close();
+    await this.#rig.install?.(reconcilers);
+    this.#rig = { ...this.#rig, reconcilers };
+    const first = this.runs.length;
+    let last = await this.#round();
+    for (let round = 1; !last.quiet && round < mostReleaseRounds; round++) last = await this.#round();
+    const changes = this.runs
+      .slice(first)
+      .flatMap((run) => run.changes)
+      .filter(({ action }) => action !== "status");
+    if (watching) await this.watch();
+    return {
+      changes: [...new Set(changes.map(({ action, title }) => `${action} ${title}`))],
+      pending: last.runs.flatMap(({ pending = [] }) => pending.map(({ title }) => title)),
+      problems: last.runs.flatMap((run) =>
+        run.message ? `${refKey(run.trigger)}: ${showOutcome(run)}` : [],
+      ),
+    };
+  }
+
+  /** Approves all that waits to be deleted on a primary, as `opless approve` does. Returns the titles. */
+  async approve(kind: Kind, name: Name): Promise<string[]> {
+    const { kube } = this.#rig;
+    const waiting = waitingOn(kind, await kube.getExisting(kind, this.#ref(kind, name)));
+    await approve(kube, waiting);
+    return waiting.items.map(({ title }) => title);
   }
 
   /** Runs the operator on this namespace with a real watcher and timers, until `close`. */

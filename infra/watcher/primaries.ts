@@ -11,7 +11,7 @@ import {
 } from "../../shared/record/declarations.ts";
 import { differencesFrom, type Expectations, noExpectations, type PrimaryState, stateOf } from "./dirty.ts";
 import { objectId, parseId, type Target, targetOf } from "../../shared/record/ids.ts";
-import type { Place } from "../../shared/record/mark.ts";
+import { isDeleter, type Place } from "../../shared/record/mark.ts";
 import { ownerLabel } from "../../shared/record/names.ts";
 import type { Input } from "../../shared/record/record.ts";
 import { DependentWatch, type ObservedDependent } from "./dependents.ts";
@@ -91,7 +91,7 @@ export class ReconcilerWatch {
     if (marked.length === 0) return marked;
     const recorded = new Set(expected.items.map((item) => item.id));
     return marked.filter((dependent) => {
-      if (dependent.deleter !== expected.uid || recorded.has(dependent.id)) return false;
+      if (!isDeleter(dependent.deleter, expected.uid) || recorded.has(dependent.id)) return false;
       const { kind, cluster } = dependent.informer.spec;
       return accessTo(this.declared, "owns", ref, targetOf(kind, parseId(dependent.id), cluster));
     });

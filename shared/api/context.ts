@@ -24,6 +24,11 @@ export interface ApplyOptions<Desired = unknown> {
   leave?(existing: KubeObject): boolean;
   /** Never delete it. A later primary of the same name takes it back. The default for volume claims. */
   keep?: boolean;
+  /**
+   * Whether it cannot be made again, so that only an edit of the spec deletes it at once. By default that holds
+   * for StatefulSets, volumes and their claims, Namespaces, CRDs, custom resources and anything `createOnly`.
+   */
+  precious?: boolean;
   /** Never update it. A function supplies more fields. It is called only for a missing object, in dry runs too. */
   createOnly?: boolean | (() => DeepPartial<Desired> | Promise<DeepPartial<Desired>>);
   /** Once it has finished, do not make it again after it is removed, unless it changes. For Jobs. */
@@ -105,8 +110,23 @@ export interface Context<
   external<Desired, Actual, State>(
     resource: External<Desired, Actual, State>,
     desired: NoInfer<Desired>,
-    options?: { adopt?: boolean; keep?: boolean },
+    options?: { adopt?: boolean; keep?: boolean; precious?: boolean },
   ): Promise<ExternalResult<Actual, State>>;
+
+  /**
+   * Deletes one of the primary's dependents now, however precious, and waits until it is gone. An object that
+   * the primary does not own is left alone, and counts as `absent`.
+   */
+  delete<K extends Kind>(
+    kind: Declared<K, Owns, "owns">,
+    object: Ref | Pick<KubeObject, "metadata">,
+  ): Promise<{ outcome: "deleted" | "absent" }>;
+
+  /** The same for an external resource. `desired` needs only what `id` reads. */
+  deleteExternal<Desired, Actual, State>(
+    resource: External<Desired, Actual, State>,
+    desired: Partial<NoInfer<Desired>>,
+  ): Promise<{ outcome: "deleted" | "absent" }>;
 
   /** An imperative step, run at least once per key and skipped in a dry run. */
   action(key: string, step: (signal: AbortSignal) => unknown): Promise<void>;

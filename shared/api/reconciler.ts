@@ -1,9 +1,11 @@
 import ms from "ms";
 import type { ClusterSource } from "../kube/cluster-sources.ts";
 import { OplessError } from "../kube/errors.ts";
-import { type Kind, kindInfo, type ObjectOf } from "../kube/object.ts";
+import { type Kind, kindInfo, type KubeObject, type ObjectOf } from "../kube/object.ts";
 import { requirementsOf, type Selector, selectorQuery } from "../kube/selector.ts";
 import type { Access, Declarations } from "../record/declarations.ts";
+import { digest } from "../record/hash.ts";
+import { finalizerName } from "../record/names.ts";
 import type { Context, Duration, FinalizeContext, Report } from "./context.ts";
 import { type External, isDnsLabel } from "./external.ts";
 
@@ -47,9 +49,15 @@ export interface OperatorVersion {
 }
 
 interface Settings {
-  /** A DNS label, unique in the cluster. It is part of every ownership mark, so keep it stable. */
+  /** A DNS label, unique in the cluster. It is part of every ownership mark, so a rename needs `formerly`. */
   name: string;
-  /** Only primaries with these labels. One that stops matching is cleaned up. */
+  /** What earlier releases had as `name` and `stateNamespace`. What they stored is taken over. */
+  formerly?: { names?: string[]; stateNamespaces?: string[] };
+  /** How long something precious stays when it is dropped with no edit of the spec. The default is `"10m"`. */
+  pruneAfter?: Duration;
+  /** Like the option of `ctx.apply`, for every dependent. It is also asked before one is deleted. */
+  leave?(existing: KubeObject): boolean;
+  /** Only primaries with these labels. One that is relabelled out of it is cleaned up. */
   selector?: Selector;
   /** Only primaries in these namespaces. */
   namespaces?: string[];
@@ -103,7 +111,7 @@ interface Definition<For extends Kind, Owns, Reads, Patches> extends Settings {
 /** A checked definition. An operator file default-exports one, or an array of them. */
 export interface Reconciler<For extends Kind = Kind> extends Pick<
   Settings,
-  "name" | "condition" | "version" | "dropsOnOrphan"
+  "name" | "condition" | "version" | "dropsOnOrphan" | "leave"
 > {
   for: For;
   declared: Declarations;
@@ -111,6 +119,12 @@ export interface Reconciler<For extends Kind = Kind> extends Pick<
   stateNamespace: string;
   permissions: Permission[];
   timeoutMs: number;
+  pruneAfterMs: number;
+  formerly: { names: string[]; stateNamespaces: string[] };
+  /** Identifies the code. Loading an operator file sets it to a hash of the sources. */
+  revision: string;
+  /** What new code does not ask for goes without consent. For a cluster that is thrown away. */
+  autoApprove?: boolean;
   reconcile(primary: ObjectOf<For>, ctx: Context): unknown;
   finalize?(primary: ObjectOf<For>, ctx: FinalizeContext): unknown;
   report?(report: Report, ctx: Context): void;
@@ -156,8 +170,20 @@ export function reconciler<
   };
   const selector = requirementsOf(definition.selector);
   selectorQuery(selector);
+  const { names: formerNames = [], stateNamespaces = [] } = definition.formerly ?? {};
+  const labels = [formerNames, stateNamespaces];
+  if (
+    Object.keys(definition.formerly ?? {}).some((key) => key !== "names" && key !== "stateNamespaces") ||
+    !labels.every((list) => Array.isArray(list) && list.every(isDnsLabel))
+  ) {
+    throw refuse(
+      `"formerly" takes lists of names, as in { names: ["old"], stateNamespaces: ["old-system"] }.`,
+    );
+  }
+  if (formerNames.includes(name)) throw refuse(`"formerly" lists its present name. Take that out.`);
+  const replaced = [...(definition.replacesFinalizers ?? []), ...formerNames.map(finalizerName)];
 
-  return {
+  const checked = {
     name,
     for: definition.for,
     declared: {
@@ -175,7 +201,7 @@ export function reconciler<
           : clusters
             ? { ...clusters, sources: clusters.sources?.map(sourceOf) }
             : undefined,
-      replacesFinalizers: definition.replacesFinalizers,
+      replacesFinalizers: replaced.length > 0 ? replaced : undefined,
       spawns: definition.spawn && true,
     },
     externals: definition.externals ?? [],
@@ -189,5 +215,9 @@ export function reconciler<
     report: definition.report,
     spawn: definition.spawn,
     dropsOnOrphan: definition.dropsOnOrphan,
+    leave: definition.leave,
+    pruneAfterMs: definition.pruneAfter === 0 ? 0 : milliseconds(definition.pruneAfter ?? "10m"),
+    formerly: { names: formerNames, stateNamespaces },
   };
+  return { ...checked, revision: digest(checked.declared, checked.version, String(definition.reconcile)) };
 }

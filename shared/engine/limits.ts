@@ -3,9 +3,13 @@ export const limits = {
   /** Dependents, patches and external resources of one primary. */
   items: 5000,
   inputs: 5000,
-  /** A record in `status`. etcd takes 1.5 MiB for the whole object. */
+  /** etcd takes 1.5 MiB for a primary with its record. The rest is left for status fields and conditions. */
+  primaryBytes: 1_500_000,
+  /** A record in `status`. */
   statusRecordBytes: 1_000_000,
-  /** A record in an annotation. All annotations together may take 256 KiB. */
+  /** All annotations together may take 256 KiB, of which some is left for the intents. */
+  annotationsBytes: 250_000,
+  /** A record in an annotation. */
   annotationRecordBytes: 200_000,
   /** Of a desired object. The API server takes no request over 3 MiB. */
   objectBytes: 3 * 1024 * 1024,

@@ -64,6 +64,7 @@ export class Outcome {
   readonly #events: KubeEvent[] = [];
   readonly #actions = new Set<string>();
   readonly #updates = new Map<string, Update>();
+  #mayStillAsk = false;
   readonly #timers: { every?: number; recheckAt?: number } = {};
 
   // Others read through these, and write through the methods.
@@ -82,6 +83,15 @@ export class Outcome {
 
   get complete(): boolean {
     return [...this.#scopes.values()].every((scope) => scope.complete);
+  }
+
+  /** The function has returned, and has left work running that could yet make a call. */
+  get mayStillAsk(): boolean {
+    return this.#mayStillAsk;
+  }
+
+  noteRunningWork(): void {
+    this.#mayStillAsk = true;
   }
 
   enter(scope: Scope): void {
@@ -105,7 +115,7 @@ export class Outcome {
     this.note(scope, error);
   }
 
-  /** The same for an error after which no scope's wishes are fully known. */
+  /** The same for an error after which it is not known what any scope wants. */
   failAll(error: unknown): void {
     for (const scope of this.#scopes.values()) scope.interrupt();
     this.note(this.root, error);

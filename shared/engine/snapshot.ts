@@ -1,7 +1,8 @@
 import type { Reconciler } from "../api/reconciler.ts";
 import type { Trigger } from "../events/trigger.ts";
-import { apiVersionOf, type KubeObject, type OwnerReference } from "../kube/object.ts";
+import { type AnyObject, apiVersionOf, type KubeObject, type OwnerReference } from "../kube/object.ts";
 import { signatureOf } from "../record/content.ts";
+import { digest } from "../record/hash.ts";
 import { type Owner, ownerOf } from "../record/mark.ts";
 import {
   type Input,
@@ -27,6 +28,12 @@ export type Snapshot = Readonly<{
   reference: OwnerReference;
   /** Changes when the primary needs a run on its own account. */
   signature: string;
+  /** Changes when the user edits the spec or, for a kind without one, the data. */
+  spec: string;
+  /** The spec has changed since the last complete run. */
+  edited: boolean;
+  /** The last run was of this very code. */
+  sameRevision: boolean;
   stored: StoredRecord;
   record?: RunRecord;
   /** The record's items and inputs, by key. */
@@ -35,15 +42,29 @@ export type Snapshot = Readonly<{
   intents: Intents;
 }>;
 
+/** The generation of our own kinds moves with the spec alone, and not when a CRD gains a default. */
+function specOf(ownStatus: boolean, primary: KubeObject): string {
+  const { apiVersion: _version, kind: _kind, metadata, status: _status, ...body } = primary as AnyObject;
+  return ownStatus ? String(metadata.generation) : digest(metadata.uid, body.spec ?? body);
+}
+
+/** What a run leaves on a precious item that it writes. */
+export const askedBy = ({ reconciler, spec }: Snapshot): string => `${reconciler.revision} ${spec}`;
+
 export function snapshotOf(reconciler: Reconciler, trigger: Trigger, primary: KubeObject): Snapshot {
   const { name, for: kind, ownStatus } = reconciler.declared;
   const { metadata } = primary;
   const stored = readRecord(reconciler.declared, primary);
   const { record } = stored;
+  const intents = readIntents(name, primary);
+  const sameRevision = (record ?? intents).revision === reconciler.revision;
+  const spec = specOf(ownStatus, primary);
   // A dependent without a stamp is read, and its owner reference is brought up to date.
   const outdated = predates(record, kind.version);
-  const recall = (item: Item) =>
-    outdated && !item.type && !item.done ? { ...item, stamp: undefined } : item;
+  const recall = (recorded: Item) => {
+    const item = sameRevision ? recorded : { ...recorded, old: true };
+    return outdated && !item.type && !item.done ? { ...item, stamp: undefined } : item;
+  };
   return {
     reconciler,
     trigger,
@@ -52,10 +73,13 @@ export function snapshotOf(reconciler: Reconciler, trigger: Trigger, primary: Ku
     owner: ownerOf(name, kind, metadata),
     reference: { apiVersion: apiVersionOf(kind), kind: kind.kind, name: metadata.name, uid: metadata.uid },
     signature: signatureOf(ownStatus, primary),
+    spec,
+    edited: record?.edited === true || (record?.spec ?? spec) !== spec,
+    sameRevision,
     stored,
     record,
     items: new Map(record?.items?.map((item) => [itemKey(item), recall(item)])),
     inputs: new Map(record?.inputs?.map((input) => [inputKey(input), input])),
-    intents: readIntents(name, primary),
+    intents,
   };
 }

@@ -10,7 +10,8 @@ import { isSelected, namespacesOf } from "../record/declarations.ts";
 export function spawnedBy(parent: Reconciler, primary: KubeObject): Reconciler | undefined {
   if (!parent.spawn || primary.metadata.deletionTimestamp || !isSelected(parent.declared, primary)) return;
   try {
-    return parent.spawn(parent.for.parse?.(primary) ?? primary);
+    const spawned = parent.spawn(parent.for.parse?.(primary) ?? primary);
+    return spawned && { ...spawned, revision: parent.revision, autoApprove: parent.autoApprove };
   } catch {
     return undefined;
   }

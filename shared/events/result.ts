@@ -1,6 +1,7 @@
 import type { KindInfo, Ref } from "../kube/object.ts";
 import type { Trigger } from "./trigger.ts";
 import { objectId } from "../record/ids.ts";
+import type { PendingDeletion } from "../record/pending.ts";
 
 /** One write that a run made or, in a dry run, would make. */
 export interface Change {
@@ -32,6 +33,8 @@ export interface RunResult {
   /** The stack of the first error that the author's code threw. */
   stack?: string;
   changes: Change[];
+  /** What is no longer asked for, and waits to be deleted. */
+  pending?: PendingDeletion[];
   durationMs: number;
 }
 

@@ -2,8 +2,7 @@ import type { KubeObject, Ref } from "../kube/object.ts";
 import { sizeOf } from "../kube/size.ts";
 
 /** Why a run was asked for. It is for logs and metrics: the handler acts on the cluster's state alone. */
-export type Cause =
-  "created" | "changed" | "deleted" | "drift" | "input" | "timer" | "resync" | "manual" | "reload";
+export type Cause = "created" | "changed" | "deleted" | "drift" | "input" | "timer" | "resync" | "manual";
 
 /** What the sender knows, which saves the handler reads. It never justifies a delete. */
 export interface Hint {

@@ -82,7 +82,6 @@ export async function deliver(
   const copy = await ctx
     .apply(inVersion(target, apiVersion), desired, {
       adopt: { when: mayAdopt, from: kubefedManagers },
-      leave: ({ metadata }) => metadata.labels?.[managedLabel] === "false",
       ignore: retained(object, target, desired, overrides),
       // Volume claims too go with their federated object, as in kubefed.
       keep: false,

@@ -101,6 +101,7 @@ export function propagator({
     stateNamespace: system,
     replacesFinalizers: [kubefedFinalizer],
     dropsOnOrphan: [managedLabel],
+    leave: ({ metadata }) => metadata.labels?.[managedLabel] === "false",
 
     async reconcile(object, ctx: Context) {
       const { name, namespace } = object.metadata;

@@ -69,3 +69,21 @@ export async function allServedKinds(kube: Kube): Promise<ServedKind[]> {
   );
   return (await Promise.all(lists)).flat();
 }
+
+/** A kind, such as `Deployment.apps`, in the first version that serves it. */
+export async function findServedKind(kube: Kube, id: string): Promise<ServedKind | undefined> {
+  const [name, ...labels] = id.split(".");
+  const group = labels.join(".");
+  const path = `/apis/${encodeURIComponent(group)}`;
+  const { versions } = group
+    ? await kube.transport.json<GroupList["groups"][number]>({ path }).catch((error) => {
+        if (hasCode(error, 404)) return { versions: [] };
+        throw error;
+      })
+    : { versions: [{ groupVersion: "v1" }] };
+  for (const { groupVersion } of versions) {
+    const found = (await servedKinds(kube, groupVersion)).find(({ kind }) => kind === name);
+    if (found) return found;
+  }
+  return undefined;
+}

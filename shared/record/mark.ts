@@ -16,6 +16,10 @@ export interface Mark {
   /** Changes whenever the desired content does. */
   stamp: string;
   keep?: true;
+  /** The call's own `precious` option. */
+  precious?: boolean;
+  /** On what is precious: the revision and the spec of the run that wrote it, in case that left no record. */
+  asked?: string;
 }
 
 /** One reconciler's view of one primary. */
@@ -28,7 +32,7 @@ export interface Owner {
   id: string;
 }
 
-const ownerId = (reconciler: string, key: string): string => hexDigest(reconciler, key);
+export const ownerId = (reconciler: string, key: string): string => hexDigest(reconciler, key);
 
 export function ownerOf(reconciler: string, kind: KindInfo, metadata: ObjectMeta): Owner {
   const key = objectId(kind, metadata);
@@ -41,10 +45,13 @@ export type Place = Pick<Target, "kind" | "cluster">;
 const selfOf = ({ kind, cluster }: Place, ref: Ref) => digest(objectId(kind, ref, cluster)).slice(0, 8);
 
 /** The label and annotation that mark an object as the owner's. */
-export function marksFor(owner: Owner, target: Target, stamp: string, keep = false) {
+export function marksFor(
+  owner: Owner,
+  target: Target,
+  fields: Pick<Mark, "stamp" | "keep" | "precious" | "asked">,
+) {
   const { reconciler, key, uid } = owner;
-  const mark: Mark = { v: 1, reconciler, owner: key, uid, self: selfOf(target, target), stamp };
-  if (keep) mark.keep = true;
+  const mark: Mark = { v: 1, reconciler, owner: key, uid, self: selfOf(target, target), ...fields };
   return {
     labels: { [ownerLabel(reconciler)]: owner.id },
     annotations: { [markAnnotation]: JSON.stringify(mark) },
@@ -66,11 +73,35 @@ export function readMark(place: Place, metadata: ObjectMeta): Mark | undefined {
 export const namesOwner = (mark: Mark | undefined, owner: Owner): mark is Mark =>
   mark?.reconciler === owner.reconciler && mark.owner === owner.key;
 
-/** The uid of the one primary that may delete the object. This is the only proof that allows a delete. */
-export function deleterOf(mark: Mark, { ownerReferences }: ObjectMeta): string | undefined {
-  const handedOver = ownerReferences?.some(({ controller, uid }) => controller && uid !== mark.uid);
-  return mark.keep || handedOver ? undefined : mark.uid;
+/** Admission can hold a create up for this long between the times that the server puts on it. */
+const createLagMs = 60_000;
+
+/** Whether the object is a copy from a backup: nothing in it was written by us since it was created. */
+export function isRestored(
+  reconciler: string,
+  { managedFields = [], creationTimestamp = "" }: ObjectMeta,
+): boolean {
+  const since = Date.parse(creationTimestamp) - createLagMs;
+  return !managedFields.some(
+    ({ manager, time = "" }) => manager === fieldManager(reconciler) && !(Date.parse(time) < since),
+  );
 }
+
+const anyUid = "*";
+
+/**
+ * Which primary of the mark's name may delete the object. A restore gives the primary a new uid, so a restored
+ * copy goes by the name alone. What an earlier primary left behind on purpose is no later one's to delete.
+ */
+export function deleterOf(mark: Mark, metadata: ObjectMeta): string | undefined {
+  if (mark.keep) return undefined;
+  const controller = metadata.ownerReferences?.find((each) => each.controller && each.uid !== mark.uid);
+  if (isRestored(mark.reconciler, metadata)) return controller?.uid ?? anyUid;
+  return controller ? undefined : mark.uid;
+}
+
+export const isDeleter = (deleter: string | undefined, uid: string): boolean =>
+  deleter === uid || deleter === anyUid;
 
 /** The fingerprint of an object that is missing, or no longer carries our label and mark. */
 export const absent = "-";

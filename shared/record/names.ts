@@ -8,6 +8,7 @@ export const claimLabel = (reconciler: string): string => `claim.opless.dev/${re
 export const recordAnnotation = (reconciler: string): string => `record.opless.dev/${reconciler}`;
 export const intentsAnnotation = (reconciler: string): string => `intents.opless.dev/${reconciler}`;
 export const patchAnnotation = (ownerId: string): string => `patch.opless.dev/${ownerId}`;
+export const approvalAnnotation = (reconciler: string): string => `approve.opless.dev/${reconciler}`;
 export const finalizerName = (reconciler: string): string => `opless.dev/${reconciler}`;
 export const fieldManager = (reconciler: string): string => `opless/${reconciler}`;
 export const patchManager = (reconciler: string, ownerId: string): string =>

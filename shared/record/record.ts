@@ -23,6 +23,17 @@ const itemSchema = z.object({
   done: z.optional(z.enum(["ready", "failed"])),
   /** An external resource, as messages name it. */
   title: text,
+  /** The call's own `precious` option. The mark or the claim has it too, and that copy decides. */
+  precious: flag,
+  /** Of the labels and annotations for which the call's `leave` test last failed to hold. */
+  tested: text,
+  /** The record's revision has never asked for it. */
+  old: flag,
+  /** When a complete scope first did not ask for it, and whether an edit of the spec came before that. */
+  dropped: z.optional(z.object({ at: z.number(), byEdit: flag })),
+  /** Why it has not been deleted, and when it will be if that needs only time. */
+  pending: z.optional(z.enum(["delay", "consent", "undeclared"])),
+  due: number,
 });
 
 const inputSchema = z.object({
@@ -69,9 +80,13 @@ const recordSchema = z.object({
   state: z.optional(z.enum(["waiting", "failed", "stalled", "held"])),
   /** Why it is not ready, on a primary whose status is not ours. */
   message: text,
-  /** The paths of the scopes that completed, apart from the root, and of those that did not. */
-  closed: texts,
-  open: texts,
+  /** Identifies the code that ran. */
+  revision: text,
+  /** Identifies the spec that it ran on, and says that no run has been complete since the spec changed. */
+  spec: text,
+  edited: flag,
+  /** A call that arrived after a run of this revision had ended. While it is set, nothing is pruned. */
+  late: text,
   items: z.optional(z.array(itemSchema)),
   inputs: z.optional(z.array(inputSchema)),
   kinds: kindsSchema,
@@ -88,12 +103,23 @@ const recordSchema = z.object({
   streak: z.optional(streakSchema),
   /** The orphan marker exists. */
   witness: flag,
+  /** Its namespace, for a primary that has none. */
+  markerIn: text,
   /** What to watch for the reconciler that this primary spawns, so that the watcher runs no code for it. */
   spawned: z.optional(z.omit(declarationsSchema, { spawns: true })),
 });
 
 /** Ids of what garbage collection cannot remove, written before it is made. */
-const intentsSchema = z.object({ places: texts, patch: texts, external: texts, kinds: kindsSchema });
+const intentsSchema = z.object({
+  /** Left out in version 1. */
+  v: number,
+  places: texts,
+  patch: texts,
+  external: texts,
+  kinds: kindsSchema,
+  /** The code that selected the primary, for as long as there is no record to say so. */
+  revision: text,
+});
 
 /** What a run leaves on its primary. A stored format, and a cache: never proof of ownership. */
 export type RunRecord = z.infer<typeof recordSchema>;
@@ -153,6 +179,10 @@ export function reconcilersRecordedOn({ metadata }: KubeObject): string[] {
  */
 export const predates = (record: RunRecord | undefined, version: string): boolean =>
   record?.as !== undefined && versionRank(record.as) < versionRank(version);
+
+/** Whether stored JSON is in a format from a later release. */
+export const isLaterFormat = (json: string | undefined): boolean =>
+  Number((parsed(json) as { v?: unknown } | null | undefined)?.v) > 1;
 
 export const readIntents = (reconciler: string, { metadata }: KubeObject): Intents =>
   intentsSchema.safeParse(parsed(metadata.annotations?.[intentsAnnotation(reconciler)]) ?? {}).data ?? {};

@@ -4,12 +4,13 @@ import { OplessError } from "../kube/errors.ts";
 import { apiVersionOf, type Kind } from "../kube/object.ts";
 import { clusterScoped } from "./addresses.ts";
 import { notServed, typedError } from "./errors.ts";
+import { clientOfRun } from "./in-run.ts";
 import { Problems, type StoreOptions } from "./options.ts";
 import { hasCrd, storedIn } from "./storage-group.ts";
 import { Store } from "./store.ts";
 
 /**
- * Opens the objects of one kind as a typed store, on the cluster that kubectl would use.
+ * Opens the objects of one kind as a typed store, on the cluster that kubectl would use or, inside a run, on the run's.
  * It needs no permission beyond the calls that you make, unless it has to install the CRD.
  */
 export async function openStore<K extends Kind>(kind: K, options: StoreOptions = {}): Promise<Store<K>> {
@@ -23,7 +24,7 @@ export async function openStore<K extends Kind>(kind: K, options: StoreOptions =
   problems.throwIfAny("a store");
 
   const stored = options.storageGroup ? storedIn(options.storageGroup, kind) : kind;
-  const kube = await connect(options);
+  const kube = (!options.kubeconfig && !options.context && clientOfRun()) || (await connect(options));
   try {
     return new Store(kube, kind, await served(kube, stored, options), options);
   } catch (error) {

@@ -1,5 +1,6 @@
 import { type Context, kind, reconciler, z } from "opless";
 import { ConfigMap, Deployment, Job, Secret, Service } from "opless/kinds";
+import { digest } from "../../shared/record/hash.ts";
 import type { Stage } from "./stage.ts";
 
 /** A primary whose spec and status take anything, for tests that bring their own function. */
@@ -14,14 +15,17 @@ export const Thing = kind({
 export const thingReconciler = (
   reconcile: (spec: any, ctx: Context, thing: any) => unknown,
   settings: object = {},
-) =>
-  reconciler({
+) => ({
+  ...reconciler({
     name: "thing",
     for: Thing,
     owns: [ConfigMap, Secret, Deployment, Service, Job],
     reconcile: (thing, ctx) => reconcile(thing.spec, ctx, thing),
     ...settings,
-  });
+  }),
+  // The wrapper above is the same for all, so the test's own function tells one release from another.
+  revision: digest(String(reconcile), Object.keys(settings)),
+});
 
 /** Creates the Thing, or replaces its spec, and waits for that reason on its `Ready` condition. */
 export async function setThing(t: Stage, spec: object, reason?: string, name = "it") {

@@ -5,8 +5,8 @@ import { keepHeapSmall } from "../../heap.ts";
 import type { Baked } from "../bundle.ts";
 
 /** The functions of the Lambda bundle. */
-export function main(module: Module, { id, namespace, resyncLease }: Baked) {
+export function main(module: Module, { id, revision, namespace, resyncLease }: Baked) {
   keepHeapSmall();
-  const reconcilers = limitedTo(reconcilersOf(module.default), namespace);
+  const reconcilers = limitedTo(reconcilersOf(module.default, undefined, revision), namespace);
   return lambdaFunctions({ name: id, reconcilers, kinds: kindsOf(module), resyncLease });
 }

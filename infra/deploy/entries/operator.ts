@@ -6,8 +6,8 @@ import { runContainer } from "../container.ts";
 import type { Baked } from "../bundle.ts";
 
 /** The main program of the bundle that holds an operator's code. */
-export function main(module: Module, { namespace: limit, resyncLease }: Baked): Promise<never> {
-  const reconcilers = limitedTo(reconcilersOf(module.default), limit);
+export function main(module: Module, { revision, namespace: limit, resyncLease }: Baked): Promise<never> {
+  const reconcilers = limitedTo(reconcilersOf(module.default, undefined, revision), limit);
   const role = (process.env.OPLESS_ROLE || "all") as keyof typeof roles;
   const [namespace = "", name] = process.env.OPLESS_WEBHOOK_SERVICE?.split("/") ?? [];
   const webhook = name ? { service: { namespace, name } } : undefined;

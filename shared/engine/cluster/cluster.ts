@@ -1,10 +1,12 @@
 import { setMaxListeners } from "node:events";
+import type { IncomingMessage } from "node:http";
 import pLimit from "p-limit";
 import type { Change } from "../../events/result.ts";
 import { ClusterUnreachableError } from "../../kube/breaker.ts";
 import type { Kube, WriteOptions } from "../../kube/client.ts";
 import type { AnyObject } from "../../kube/object.ts";
 import type { LabelRequirement } from "../../kube/selector.ts";
+import type { Request } from "../../kube/transport.ts";
 import { describeId, type Target } from "../../record/ids.ts";
 import { limits } from "../limits.ts";
 import { Masker } from "../masking.ts";
@@ -55,6 +57,9 @@ export abstract class Cluster {
 
   /** Calls code of the author's that changes something outside the cluster. */
   abstract perform<T>(step: () => Promise<T>): Promise<T | undefined>;
+
+  /** Sends a request that the author's code makes by itself, through a store, to the primary's own cluster. */
+  abstract passThrough(request: Request): Promise<IncomingMessage>;
 
   /** Random text of eight letters. */
   abstract nonce(): string;

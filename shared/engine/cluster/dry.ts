@@ -1,4 +1,7 @@
+import type { IncomingMessage } from "node:http";
+import { OplessError } from "../../kube/errors.ts";
 import type { AnyObject } from "../../kube/object.ts";
+import type { Request } from "../../kube/transport.ts";
 import type { Target } from "../../record/ids.ts";
 import { contentRules } from "../../record/secrets.ts";
 import { Cluster, type OpenCluster, type Sides } from "./cluster.ts";
@@ -11,6 +14,13 @@ class DryCluster extends Cluster {
   async write(): Promise<undefined> {}
 
   async perform(): Promise<undefined> {}
+
+  async passThrough(request: Request): Promise<IncomingMessage> {
+    if ((request.method ?? "GET") === "GET") return this.reader.open(request);
+    throw new OplessError(
+      "A store cannot write in a dry run, such as a plan or a resync. Put the write in ctx.action.",
+    );
+  }
 
   /** Fixed, so that two plans of the same state are equal. */
   nonce(): string {

@@ -1,6 +1,8 @@
 import { randomBytes } from "node:crypto";
+import type { IncomingMessage } from "node:http";
 import pLimit from "p-limit";
 import type { Clusters } from "../../kube/clusters.ts";
+import type { Request } from "../../kube/transport.ts";
 import { fieldManager } from "../../record/names.ts";
 import { limits } from "../limits.ts";
 import type { Snapshot } from "../snapshot.ts";
@@ -62,6 +64,10 @@ class LiveCluster extends Cluster {
 
   perform<T>(step: () => Promise<T>): Promise<T> {
     return step();
+  }
+
+  passThrough(request: Request): Promise<IncomingMessage> {
+    return this.#send(undefined, (kube) => kube.transport.open(request), request.signal);
   }
 
   nonce(): string {

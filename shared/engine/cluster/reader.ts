@@ -1,10 +1,12 @@
 import { setMaxListeners } from "node:events";
+import type { IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Kube, ReadOptions } from "../../kube/client.ts";
 import type { Clusters } from "../../kube/clusters.ts";
-import { servedKinds } from "../../kube/discovery.ts";
+import { findServedKind, servedKinds } from "../../kube/discovery.ts";
 import { type KindInfo, kindInfo, type KubeObject } from "../../kube/object.ts";
 import { fieldEquals, type LabelRequirement, selectorQuery } from "../../kube/selector.ts";
+import type { Request } from "../../kube/transport.ts";
 import type { Target } from "../../record/ids.ts";
 
 /** A read waits no longer than this for the one before it. */
@@ -54,11 +56,17 @@ class SharedReads {
 
 /** Where a run reads from: the cluster, a page that a resync has listed, or the objects given to `render`. */
 export interface Reader {
+  /** The address of the primary's own cluster, and the operator's default namespace there. */
+  home: { server: string; namespace: string };
   get(target: Target, options: ReadOptions): Promise<KubeObject | undefined>;
   /** A target with a name lists at most that object, as RBAC narrowed to names requires. */
   list(target: Target, selector: LabelRequirement[], options: ReadOptions): Promise<KubeObject[]>;
   /** The kinds under an API version. `wanted` lets a reader with no cluster make one up. */
   kinds(apiVersion: string, cluster: string | undefined, wanted: string): Promise<KindInfo[]>;
+  /** A kind by its id, in whichever version is served. */
+  findKind(id: string, cluster: string | undefined): Promise<KindInfo | undefined>;
+  /** Any GET request to the primary's own cluster. */
+  open(request: Request): Promise<IncomingMessage>;
   /** The version of a cluster. It fails unless that API server is ready. */
   probe(cluster: string | undefined, signal: AbortSignal): Promise<{ version: string }>;
   /** Has the next request to another cluster read its credentials again. */
@@ -90,6 +98,7 @@ export function liveReader(
   }
 
   return {
+    home: { server: clusters.home.server, namespace: clusters.home.namespace },
     get: (target, options) => read(target, "get", options, (kube, how) => kube.get(target.kind, target, how)),
     async list(target, selector, options) {
       const { kind, namespace, name } = target;
@@ -101,6 +110,11 @@ export function liveReader(
     },
     kinds: async (apiVersion, cluster) =>
       (await servedKinds(await clusters.get(cluster), apiVersion)).map(kindInfo),
+    async findKind(id, cluster) {
+      const kind = await findServedKind(await clusters.get(cluster), id);
+      return kind && kindInfo(kind);
+    },
+    open: (request) => clusters.home.transport.open({ ...request, method: undefined, body: undefined }),
     async probe(cluster, signal) {
       const { transport } = await clusters.get(cluster);
       const { gitVersion } = await transport.json<{ gitVersion: string }>({ path: "/version", signal });

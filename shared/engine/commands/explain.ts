@@ -8,13 +8,14 @@ import { type Condition, kindId, type KindInfo, type KubeObject } from "../../ku
 import { selectorQuery } from "../../kube/selector.ts";
 import { signatureOf } from "../../record/content.ts";
 import { describeId, objectId, parseId, type Target, targetOf } from "../../record/ids.ts";
-import { readMark, fingerprintOf } from "../../record/mark.ts";
+import { fingerprintOf, readMark } from "../../record/mark.ts";
+import { type PendingDeletion, pendingDeletionOf } from "../../record/pending.ts";
 import { type Readiness, readinessOf } from "../../record/readiness.ts";
 import { type Input, type Item, readRecord, type RunRecord } from "../../record/record.ts";
 import { contentRules } from "../../record/secrets.ts";
 import { nextRetry, nextTick } from "../../record/timers.ts";
-import { conditionFor } from "../run/operator.ts";
 import { statusOf } from "../primary/status.ts";
+import { conditionFor } from "../run/operator.ts";
 
 /** One object, or one external resource, in the answer to `opless why`. */
 export interface Explanation {
@@ -25,6 +26,8 @@ export interface Explanation {
   /** `recorded`: an external resource, which only the operator can look at. */
   state: Readiness["state"] | "missing" | "recorded" | "unknown";
   message?: string;
+  /** It is no longer asked for, and waits to be deleted. */
+  pending?: PendingDeletion;
   /** The primary whose dependent this is. Only at the root. */
   owner?: string;
   reconcilers?: LastRun[];
@@ -48,7 +51,7 @@ export interface LastRun {
 
 const instant = (ms: number | undefined) => (ms && ms < 8.64e15 ? new Date(ms).toISOString() : undefined);
 
-function recordsOn(object: KubeObject) {
+export function recordsOn(object: KubeObject) {
   // Any annotation may end in a reconciler's name. Those that name no record fall out below.
   const annotated = Object.keys(object.metadata.annotations ?? {}).map((key) => key.replace(/.*\//, ""));
   const homes = [
@@ -138,9 +141,12 @@ export class Explainer {
     return { ...own, ...(failing && { state: "failed" }), reconcilers: lastRuns };
   }
 
-  async #item(reconciler: string, { id, type, title, scope, done, fingerprint }: Item): Promise<Explanation> {
+  async #item(reconciler: string, item: Item): Promise<Explanation> {
+    const { id, type, title, scope, done, fingerprint } = item;
     const role = type ?? "dependent";
-    if (type === "external") return { role, scope, title: title ?? describeId(id), state: "recorded" };
+    const pending = pendingDeletionOf(item);
+    if (type === "external")
+      return { role, scope, pending, title: title ?? describeId(id), state: "recorded" };
     const found = await this.#look(id, async (target, kube) => {
       const object = await this.#get(kube, target);
       if (!object)
@@ -153,7 +159,7 @@ export class Explainer {
         .join("; ");
       return { ...live, message: message || undefined };
     });
-    return { role, scope, ...found };
+    return { role, scope, pending, ...found };
   }
 
   async #input({ id, selector = [] }: Input): Promise<Explanation> {

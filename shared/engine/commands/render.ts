@@ -1,4 +1,5 @@
 import type { Reconciler } from "../../api/reconciler.ts";
+import type { RunResult } from "../../events/result.ts";
 import { splitApiVersion } from "../../kube/discovery.ts";
 import {
   type AnyObject,
@@ -11,14 +12,13 @@ import {
 import { matches } from "../../kube/selector.ts";
 import { objectId, type Target } from "../../record/ids.ts";
 import type { Logger } from "../../telemetry/log.ts";
-import { contentOf, plainCopy } from "../dependents/content.ts";
-import { reconcile } from "../run/reconcile.ts";
-import type { RunResult } from "../../events/result.ts";
-import { snapshotOf } from "../snapshot.ts";
 import { offlineCluster } from "../cluster/dry.ts";
-import { Waiting } from "../problems.ts";
-import { overlay } from "../dependents/shapes.ts";
 import type { Reader } from "../cluster/reader.ts";
+import { contentOf, plainCopy } from "../dependents/content.ts";
+import { overlay } from "../dependents/shapes.ts";
+import { Waiting } from "../problems.ts";
+import { reconcile } from "../run/reconcile.ts";
+import { snapshotOf } from "../snapshot.ts";
 
 /** An object as people write it in a file. */
 export interface Manifest {
@@ -86,6 +86,7 @@ export async function render(
       .sort((a, b) => (refKey(a.metadata) < refKey(b.metadata) ? -1 : 1));
 
   const reader: Reader = {
+    home: { server: "https://cluster.invalid", namespace: fallback },
     get: async (target) => find(target)[0],
     list: async (target, selector) =>
       find(target).filter(({ metadata }) => matches(selector, metadata.labels)),
@@ -94,6 +95,8 @@ export async function render(
       { ...splitApiVersion(apiVersion), kind, plural: `${kind.toLowerCase()}s`, namespaced: true },
     ],
     probe: () => Promise.reject(new Waiting("NoCluster", "There is no cluster to probe.")),
+    open: () => Promise.reject(new Waiting("NoCluster", "There is no cluster to open a store on.")),
+    findKind: async () => undefined,
     forget() {},
   };
   const trigger = { reconciler: reconciler.name, name, namespace, cause: "manual" } as const;

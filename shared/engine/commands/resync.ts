@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
 import type { Reconciler } from "../../api/reconciler.ts";
+import { changedIds, type RunResult } from "../../events/result.ts";
 import { bytesIfLarge, maxDiffers, type Sink, type Trigger } from "../../events/trigger.ts";
 import type { Kube } from "../../kube/client.ts";
 import { Clusters } from "../../kube/clusters.ts";
@@ -9,13 +10,12 @@ import { ownTurn } from "../../kube/turns.ts";
 import { homeNamespace, inReach, namespacesOf } from "../../record/declarations.ts";
 import { waitOf } from "../../record/rate-limit.ts";
 import type { Logger } from "../../telemetry/log.ts";
+import { dryCluster } from "../cluster/dry.ts";
 import { pageReaders } from "../cluster/page-reader.ts";
+import type { Run } from "../inventory/inventory.ts";
 import { explained } from "../problems.ts";
 import { reconcile } from "../run/reconcile.ts";
-import { changedIds, type RunResult } from "../../events/result.ts";
 import { snapshotOf } from "../snapshot.ts";
-import { dryCluster } from "../cluster/dry.ts";
-import type { Run } from "../inventory/inventory.ts";
 import { withSpawned } from "../spawned.ts";
 
 /** Where a resync that ran out of time goes on. Plain JSON. */
@@ -64,7 +64,9 @@ function triggerAfter({ snapshot, inventory }: Run, { changes, outcome }: RunRes
   const streak = snapshot.record?.streak;
   if (streak && Date.now() < streak.at + waitOf(streak) && streak.at <= Date.now()) return undefined;
   const due = outcome === "failed" || (snapshot.record?.recheckAt ?? Infinity) <= Date.now();
-  if (changes.length === 0 && !due && !snapshot.record?.failedSince) return undefined;
+  // New code has to ask for each item once, before an edit of the spec may delete it.
+  const unconfirmed = !snapshot.sameRevision && outcome !== "skipped";
+  if (changes.length === 0 && !due && !unconfirmed && !snapshot.record?.failedSince) return undefined;
   const moved = [...inventory.items.values()].filter(
     ({ id, type, fingerprint }) => !type && snapshot.items.get(id)?.fingerprint !== fingerprint,
   );

@@ -65,15 +65,21 @@ async function withoutReading(run: Run, desired: Desired): Promise<Applied | und
   const { target, options } = desired;
   const item = snapshot.items.get(target.id);
   if (cluster.dry || inventory.inDoubt.has(target.id)) return undefined;
-  if (item && desired.matches(item.stamp) && !desired.comparedByReading) {
+  if (
+    item &&
+    desired.matches(item.stamp) &&
+    item.precious === options.precious &&
+    !desired.comparedByReading
+  ) {
     return { outcome: item.fingerprint === absent ? "finished" : "unchanged", item };
   }
   const wasRefused = snapshot.inputs.has(inputKey({ id: target.id, ...ownershipFields }));
   // A lazy function is not called, and an adoption not tried blindly, for an object that may exist.
   const adoptsAny = typeof options.adopt === "object" ? !options.adopt.when : options.adopt;
   const mayExist = wasRefused || adoptsAny || typeof options.createOnly === "function";
+  const mayLeave = options.leave || snapshot.reconciler.leave;
   const needsLive =
-    desired.comparedByReading || options.createOnly || options.ignore || wantsExplanation(run);
+    mayLeave || desired.comparedByReading || options.createOnly || options.ignore || wantsExplanation(run);
   try {
     if (!item) return mayExist ? undefined : await create(run, desired);
     // The record may be forged. Only a fingerprint has been compared with a mark, by the watcher or a list.
@@ -122,7 +128,7 @@ async function afterReading(run: Run, desired: Desired): Promise<Applied | undef
   if (!live) return create(run, desired);
 
   inventory.noteRead(target.id, live);
-  if (options.leave?.(live)) return giveUp(run, target, live);
+  if (desired.leaves(live)) return giveUp(run, target, live);
   const adopting = (await checkOwnership(run, target, live, options.adopt)) === "adopt";
   if (live.metadata.deletionTimestamp) {
     inventory.doubt({ id: target.id }, "");
@@ -138,7 +144,7 @@ async function afterReading(run: Run, desired: Desired): Promise<Applied | undef
   const intact =
     options.createOnly ||
     ((desired.comparedByReading ? contains(live, managed) : !drifted) && inOrder(live, managed));
-  if (intact && contains(live.metadata, desired.marks(stamp)))
+  if (intact && contains(live.metadata, desired.marks(stamp, mark)))
     return { outcome: "unchanged", item: { ...item, done } };
 
   const applied = await replace(run, desired, live, stamp, { adopting, drifted });
@@ -182,10 +188,22 @@ function withIgnoredFields({ snapshot }: Run, { content, options }: Desired, liv
   );
 }
 
-function itemOf({ snapshot }: Run, { target }: Desired, object: KubeObject | undefined, stamp: string): Item {
+function itemOf(
+  { snapshot }: Run,
+  { target, options }: Desired,
+  object: KubeObject | undefined,
+  stamp: string,
+): Item {
   const { uid, resourceVersion: at } = object?.metadata ?? {};
   const marked = object && fingerprintOf(snapshot.owner.reconciler, target, object);
-  return { id: target.id, stamp, uid, fingerprint: marked?.fingerprint ?? absent, at };
+  return {
+    id: target.id,
+    stamp,
+    uid,
+    fingerprint: marked?.fingerprint ?? absent,
+    at,
+    precious: options.precious,
+  };
 }
 
 /** Ignores a deletion that is under way, as a finished Job may already be on its way out. */

@@ -2,7 +2,13 @@ import { TerminalError } from "../../api/errors.ts";
 import { isMap, type JsonMap } from "../../kube/json.ts";
 import type { DesiredMeta, KindInfo } from "../../kube/object.ts";
 import { childOf, splitPath } from "../../kube/paths.ts";
-import { isBookkeeping, isOwnerLabel, markAnnotation, omitKeys } from "../../record/names.ts";
+import {
+  approvalAnnotation,
+  isBookkeeping,
+  isOwnerLabel,
+  markAnnotation,
+  omitKeys,
+} from "../../record/names.ts";
 import { contentRules } from "../../record/secrets.ts";
 import { limits } from "../limits.ts";
 
@@ -12,7 +18,7 @@ export interface Content extends JsonMap {
 }
 
 export const isOursToWrite = (annotation: string): boolean =>
-  annotation === markAnnotation || isBookkeeping(annotation);
+  annotation === markAnnotation || annotation.startsWith(approvalAnnotation("")) || isBookkeeping(annotation);
 
 /** A private copy as plain JSON, so that later changes by the author cannot reach a request. */
 export function plainCopy<T>(value: T, title: string): T {

@@ -1,17 +1,19 @@
 import type { Dependent } from "../../api/context.ts";
 import { TerminalError } from "../../api/errors.ts";
 import type { KubeObject } from "../../kube/object.ts";
+import { digest } from "../../record/hash.ts";
 import { describeId, type Target } from "../../record/ids.ts";
-import { appliedEntry } from "../../record/mark.ts";
+import { appliedEntry, namesOwner, readMark } from "../../record/mark.ts";
 import { readinessOf } from "../../record/readiness.ts";
+import type { ItemType } from "../inventory/deletion.ts";
 import { awaitKind, readInput, type Watch } from "../inventory/inputs.ts";
-import type { ItemType, Run } from "../inventory/inventory.ts";
+import type { Run } from "../inventory/inventory.ts";
 import { recall } from "../inventory/targets.ts";
 import { Waiting } from "../problems.ts";
 import { type Applied, applyDependent, howItEnded } from "./apply.ts";
 import { contentOf } from "./content.ts";
-import type { Desired } from "./desired.ts";
-import { mayDelete } from "./ownership.ts";
+import { type Desired, isPrecious } from "./desired.ts";
+import { giveUp, mayDelete, ownershipFields, unmark } from "./ownership.ts";
 import { project } from "./shapes.ts";
 import { deleteVersion } from "./write.ts";
 
@@ -35,11 +37,36 @@ export const dependents: ItemType<Desired, Applied> = {
   ensure: applyDependent,
   locate: (run, id) => recall(run, "owns", id),
   async prove(run, target) {
-    const live = await run.cluster.get(target, true);
-    if (!live || !mayDelete(run.snapshot.owner, target, live)) return undefined;
-    return { remove: () => removeDependent(run, target, live) };
+    const { owner, reconciler } = run.snapshot;
+    const live = await run.cluster.get(target, !reconciler.leave);
+    const mark = live && readMark(target, live.metadata);
+    if (!live || !namesOwner(mark, owner)) return undefined;
+    const { uid, deletionTimestamp } = live.metadata;
+    if (!mark.keep && !mayDelete(owner, target, live)) return undefined;
+    if (reconciler.leave?.(live)) return void (await unmark(run, target, live));
+    const { tested } = run.inventory.items.get(target.id) ?? {};
+    return {
+      uid,
+      keep: mark.keep,
+      asked: mark.uid === owner.uid ? mark.asked : undefined,
+      precious: !deletionTimestamp && isPrecious(target.kind, mark),
+      untested: !deletionTimestamp && tested !== undefined && tested !== testedPart(live),
+      remove: () => removeDependent(run, target, live),
+    };
   },
 };
+
+const testedPart = ({ metadata }: KubeObject) => digest(metadata.labels, metadata.annotations);
+
+/**
+ * Runs a call's `leave` test on the object as it is now, and again whenever its labels or annotations change.
+ * A run that no longer makes the call cannot ask, so it goes by what this one records.
+ */
+export async function testLeave(run: Run, desired: Desired): Promise<void> {
+  const live = await observe(run, desired, ownershipFields);
+  if (live && desired.leaves(live)) await giveUp(run, desired.target, live);
+  run.inventory.amend(desired.target.id, { tested: live && testedPart(live) });
+}
 
 /** Reads one of our dependents as an input, and notes when a `once` object has finished. */
 export async function observe(run: Run, desired: Desired, watch: Watch): Promise<KubeObject | undefined> {
@@ -56,7 +83,7 @@ export function handleOf(
   run: Run,
   desired: Desired,
   { outcome, item, predicted }: Applied,
-  call: <T>(work: () => Promise<T>) => Promise<T>,
+  call: <T>(name: string, work: () => Promise<T>) => Promise<T>,
 ): Dependent<KubeObject> {
   const { target } = desired;
   const title = describeId(target.id);
@@ -95,7 +122,7 @@ export function handleOf(
     namespace: target.namespace,
     outcome,
     stamp: item.stamp ?? "",
-    read: ({ fields } = {}) => call(() => read({ fields })),
-    ready: (predicate) => call(() => ready(predicate)),
+    read: ({ fields } = {}) => call("read", () => read({ fields })),
+    ready: (predicate) => call("ready", () => ready(predicate)),
   };
 }

@@ -1,15 +1,39 @@
 import type { ApplyOptions } from "../../api/context.ts";
-import { apiVersionOf, kindId, type KubeObject, type ObjectMeta } from "../../kube/object.ts";
+import {
+  apiVersionOf,
+  isCustomResource,
+  kindId,
+  type KindInfo,
+  type KubeObject,
+  type ObjectMeta,
+} from "../../kube/object.ts";
 import { digest } from "../../record/hash.ts";
 import type { Target } from "../../record/ids.ts";
-import { marksFor } from "../../record/mark.ts";
+import { type Mark, marksFor } from "../../record/mark.ts";
 import { contentRules } from "../../record/secrets.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { isCollectable } from "../inventory/targets.ts";
-import type { Snapshot } from "../snapshot.ts";
+import { askedBy, type Snapshot } from "../snapshot.ts";
 import { type Content, withPaths } from "./content.ts";
 
 const nonceLength = 8;
+
+const preciousKinds = new Set([
+  "StatefulSet.apps",
+  "PersistentVolume",
+  "PersistentVolumeClaim",
+  "Namespace",
+  "CustomResourceDefinition.apiextensions.k8s.io",
+]);
+
+const isPreciousKind = (kind: KindInfo) => preciousKinds.has(kindId(kind)) || isCustomResource(kind);
+
+const hashOf = (uid: string, { version }: KindInfo, keep: boolean, content: unknown) =>
+  digest(uid, version, keep, content);
+
+/** Whether an object cannot be made again. Its mark alone tells, as the stamp of a `createOnly` one hashes no content. */
+export const isPrecious = (kind: KindInfo, { precious, uid, stamp }: Mark): boolean =>
+  precious ?? (isPreciousKind(kind) || stamp.endsWith(hashOf(uid, kind, false, null).slice(nonceLength)));
 
 /** One call of `ctx.apply`: the object that should exist, and how its stamp and its request are made. */
 export class Desired {
@@ -37,7 +61,7 @@ export class Desired {
     this.comparedByReading = confidential && !options.createOnly;
     this.#hasNonce = confidential || Boolean(options.createOnly);
     const hashed = options.createOnly ? null : hashable(this.managed);
-    this.#hash = digest(snapshot.owner.uid, target.kind.version, this.keep, hashed);
+    this.#hash = hashOf(snapshot.owner.uid, target.kind, this.keep, hashed);
   }
 
   /** Whether a stamp could have come from this content. */
@@ -51,15 +75,26 @@ export class Desired {
     return this.#hasNonce ? cluster.nonce() + this.#hash.slice(nonceLength) : this.#hash;
   }
 
-  /** The label, mark and owner reference. */
-  marks(stamp: string) {
-    const { target, keep } = this;
+  /** Whether the author says to leave the object alone. */
+  leaves(live: KubeObject): boolean {
+    return Boolean(this.options.leave?.(live) || this.#snapshot.reconciler.leave?.(live));
+  }
+
+  /** The label, mark and owner reference. With `present`, as they would be on an object that needs no write. */
+  marks(stamp: string, present?: Mark) {
+    const { target, keep, options } = this;
     const { owner, reference } = this.#snapshot;
     const collected = !keep && isCollectable(this.#snapshot, target);
     const ownerReferences = collected
       ? [{ ...reference, controller: true, blockOwnerDeletion: true }]
       : undefined;
-    return { ...marksFor(owner, target, stamp, keep), ownerReferences };
+    const { precious } = options;
+    const guarded = !keep && (precious ?? (Boolean(options.createOnly) || isPreciousKind(target.kind)));
+    const asked = present ? present.asked : guarded ? askedBy(this.#snapshot) : undefined;
+    return {
+      ...marksFor(owner, target, { stamp, keep: keep || undefined, precious, asked }),
+      ownerReferences,
+    };
   }
 
   body(content: Content, stamp: string, preconditions: Partial<ObjectMeta> = {}) {

@@ -3,8 +3,9 @@ import { retryOnConflict } from "../../kube/conflicts.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { kindId, type KubeObject } from "../../kube/object.ts";
 import { describeId, parseId, type Target, targetOf } from "../../record/ids.ts";
-import { deleterOf, namesOwner, type Owner, readMark } from "../../record/mark.ts";
+import { deleterOf, isDeleter, namesOwner, type Owner, readMark } from "../../record/mark.ts";
 import { markAnnotation, ownerLabel } from "../../record/names.ts";
+import { isLaterFormat } from "../../record/record.ts";
 import { trackObjects } from "../inventory/inputs.ts";
 import type { Run } from "../inventory/inventory.ts";
 import { Failure, Waiting } from "../problems.ts";
@@ -17,7 +18,7 @@ export const ownershipFields = {
 /** Whether the object's own mark proves that this very primary may delete it. */
 export function mayDelete(owner: Owner, target: Target, { metadata }: KubeObject): boolean {
   const mark = readMark(target, metadata);
-  return namesOwner(mark, owner) && deleterOf(mark, metadata) === owner.uid;
+  return namesOwner(mark, owner) && isDeleter(deleterOf(mark, metadata), owner.uid);
 }
 
 /** Whether the primary with this object id still exists. When we cannot tell, it does. */
@@ -58,10 +59,14 @@ export const orphan = (run: Run, target: Target): Promise<void> =>
       await detach(run, target, live, reconciler.dropsOnOrphan ?? [], []);
   });
 
-/** Gives up an object that the author says to leave alone. Without our mark it is never written or deleted. */
+/** Without our mark, an object is never written or deleted. */
+export const unmark = (run: Run, target: Target, live: KubeObject): Promise<KubeObject> =>
+  detach(run, target, live, [], [markAnnotation]);
+
+/** Gives up an object that the author says to leave alone. */
 export async function giveUp(run: Run, target: Target, live: KubeObject): Promise<never> {
   const ours = namesOwner(readMark(target, live.metadata), run.snapshot.owner);
-  const latest = ours ? await detach(run, target, live, [], [markAnnotation]) : live;
+  const latest = ours ? await unmark(run, target, live) : live;
   run.inventory.drop(target.id);
   trackObjects(run, target, ownershipFields, [latest]);
   throw new Waiting("LeftAlone", `${describeId(target.id)} is marked to be left alone.`);
@@ -74,7 +79,7 @@ export async function checkOwnership(
   live: KubeObject,
   option: ApplyOptions["adopt"],
 ): Promise<"ours" | "adopt"> {
-  const { owner } = run.snapshot;
+  const { owner, reconciler } = run.snapshot;
   const { metadata } = live;
   const mark = readMark(target, metadata);
   const named = namesOwner(mark, owner) as boolean;
@@ -90,11 +95,20 @@ export async function checkOwnership(
     trackObjects(run, target, ownershipFields, [live]);
     return new Ending("NotOwned", `${describeId(target.id)} already exists and ${problem}`);
   };
+  if (isLaterFormat(metadata.annotations?.[markAnnotation])) {
+    throw refuse("has a mark from a newer release of opless. Upgrade this operator.");
+  }
+  const renamed = mark?.owner === owner.key && !named;
+  if (renamed && reconciler.formerly.names.includes(mark.reconciler) && (!controller || controlled))
+    return "adopt";
   if (!mark && !adopt) run.inventory.noteUnmarked(target, live);
   if (mark && !named && (!adopt || (await ownerExists(run, mark.owner)))) {
     throw refuse(
       `belongs to ${describeId(mark.owner)} (reconciler "${mark.reconciler}"). Use another name, ` +
-        `or, if that owner is gone, delete the object or remove its annotation ${markAnnotation}.`,
+        `or, if that owner is gone, delete the object or remove its annotation ${markAnnotation}.` +
+        (renamed
+          ? ` If this is that reconciler under a new name, add formerly: { names: ["${mark.reconciler}"] }.`
+          : ""),
       // Nothing watches for the other owner's end, so an adoption is retried with backoff.
       adopt ? Failure : Waiting,
     );

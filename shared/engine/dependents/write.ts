@@ -6,7 +6,8 @@ import type { KubeObject, ObjectMeta } from "../../kube/object.ts";
 import { describeId, type Target } from "../../record/ids.ts";
 import { appliedEntry, readMark } from "../../record/mark.ts";
 import type { Sides } from "../cluster/cluster.ts";
-import { remove, type Run } from "../inventory/inventory.ts";
+import { remove } from "../inventory/deletion.ts";
+import type { Run } from "../inventory/inventory.ts";
 import type { Content } from "./content.ts";
 import type { Desired } from "./desired.ts";
 import { undoDisplacement } from "./displaced.ts";
@@ -150,7 +151,8 @@ export async function deleteToRecreate(run: Run, desired: Desired, live: KubeObj
       if (!hasCode(error, 409)) throw error;
     });
   const propagationPolicy = options.recreate === "orphan" ? "Orphan" : "Background";
-  await remove({ remove: () => deleteVersion(run, target, live, { propagationPolicy }) });
+  const proof = { precious: true, remove: () => deleteVersion(run, target, live, { propagationPolicy }) };
+  await remove(proof, { type: "consent" });
 }
 
 /** Turns the refusals that no retry can help into terminal errors. */

@@ -4,6 +4,7 @@ import { parseJson, toJson } from "../../kube/json.ts";
 import type { AnyObject, KubeObject } from "../../kube/object.ts";
 import { hexDigest } from "../../record/hash.ts";
 import { describeId, parseId, type Target, targetOf } from "../../record/ids.ts";
+import { isRestored, ownerId } from "../../record/mark.ts";
 import { claimLabel, markAnnotation } from "../../record/names.ts";
 import { writeState } from "../cluster/state-namespace.ts";
 import type { Run } from "../inventory/inventory.ts";
@@ -26,6 +27,9 @@ const claimSchema = z.object({
    */
   phase: z.enum(["pending", "failed", "made", "updating"]),
   keep: z.optional(z.boolean()),
+  precious: z.optional(z.boolean()),
+  /** The revision and the spec of the run that began to make it, in case that left no record. */
+  asked: z.optional(z.string()),
   desired: z.unknown(),
   state: z.optional(z.unknown()),
 });
@@ -35,19 +39,23 @@ export type Claim = z.infer<typeof claimSchema>;
 
 const claimType = "opless.dev/claim";
 
-export const claimTarget = (run: Run, resource: string, id: string): Target =>
-  targetOf(secretKind, {
-    namespace: run.snapshot.reconciler.stateNamespace,
-    name: `opless-${hexDigest(resource, id)}`,
-  });
+const claimName = (resource: string, id: string) => `opless-${hexDigest(resource, id)}`;
 
-/** The claim that a stored id names, if that could be one at all. */
-export function recallClaim(run: Run, id: string): Target | undefined {
-  const target = targetOf(secretKind, {
-    namespace: run.snapshot.reconciler.stateNamespace,
-    name: parseId(id).name,
-  });
-  return target.id === id && /^opless-[0-9a-f]{32}$/.test(target.name) ? target : undefined;
+export const claimTarget = ({ snapshot }: Run, resource: string, id: string): Target =>
+  targetOf(secretKind, { namespace: snapshot.reconciler.stateNamespace, name: claimName(resource, id) });
+
+/** The claim that a stored id names, in whichever namespace, if that could be one at all. */
+export function claimNamedBy(id: string): Target | undefined {
+  const target = targetOf(secretKind, parseId(id));
+  return target.id === id && target.namespace && /^opless-[0-9a-f]{32}$/.test(target.name)
+    ? target
+    : undefined;
+}
+
+/** The same within the reconciler's own namespace, as a claim anywhere else proves nothing. */
+export function recallClaim({ snapshot }: Run, id: string): Target | undefined {
+  const target = claimNamedBy(id);
+  return target?.namespace === snapshot.reconciler.stateNamespace ? target : undefined;
 }
 
 /** `undefined` if it is damaged, from a newer release, or no claim at all. */
@@ -75,10 +83,29 @@ export class StoredClaim {
     this.#target = target;
   }
 
+  /** Whether the Secret is a copy from a backup. */
+  get restored(): boolean {
+    return this.#secret !== undefined && isRestored(this.claim?.reconciler ?? "", this.#secret.metadata);
+  }
+
+  /** Takes the claim of the same name from a former `stateNamespace`, if it is there and not here. */
+  async loadOrMove(): Promise<Claim | undefined> {
+    const { stateNamespaces } = this.#run.snapshot.reconciler.formerly;
+    let claim = await this.load();
+    for (const namespace of stateNamespaces) {
+      if (namespace === this.#target.namespace) continue;
+      const former = new StoredClaim(this.#run, targetOf(secretKind, { ...this.#target, namespace }));
+      if (!(await former.load())) continue;
+      if (!claim) await this.save((claim = former.claim as Claim));
+      await former.remove();
+    }
+    return claim;
+  }
+
   async load(): Promise<Claim | undefined> {
     const secret = (this.#secret = await this.#run.cluster.get(this.#target));
     const claim = (this.claim = secret && parseClaim(secret));
-    if (secret && (!claim || claimTarget(this.#run, claim.resource, claim.id).id !== this.#target.id)) {
+    if (secret && (!claim || claimName(claim.resource, claim.id) !== this.#target.name)) {
       throw new Failure(
         "ClaimUnreadable",
         `${describeId(this.#target.id)} is damaged, or from a newer release. Restore it, or delete it to give up the resource.`,
@@ -89,10 +116,10 @@ export class StoredClaim {
   }
 
   async save(claim: Claim): Promise<void> {
-    const { cluster, snapshot } = this.#run;
+    const { cluster } = this.#run;
     const { name, namespace = "" } = this.#target;
     const { uid, resourceVersion } = this.#secret?.metadata ?? {};
-    const labels = { [claimLabel(snapshot.owner.reconciler)]: snapshot.owner.id };
+    const labels = { [claimLabel(claim.reconciler)]: ownerId(claim.reconciler, claim.owner) };
     const data = { claim: Buffer.from(toJson(claim)).toString("base64") };
     const body = { metadata: { name, namespace, uid, resourceVersion, labels }, type: claimType, data };
     try {

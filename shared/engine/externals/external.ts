@@ -9,9 +9,11 @@ import { same } from "../../record/hash.ts";
 import { describeId, type Target } from "../../record/ids.ts";
 import { itemKey } from "../../record/record.ts";
 import { ownerExists } from "../dependents/ownership.ts";
+import { type ItemType, type Proof, remove } from "../inventory/deletion.ts";
 import { getInput } from "../inventory/inputs.ts";
-import { type ItemType, type Proven, remove, type Run } from "../inventory/inventory.ts";
+import type { Run } from "../inventory/inventory.ts";
 import { Failure, hasReason, Waiting } from "../problems.ts";
+import { askedBy } from "../snapshot.ts";
 import { type Claim, claimTarget, recallClaim, StoredClaim } from "./claims.ts";
 
 export type AnyExternal = External<unknown>;
@@ -25,6 +27,7 @@ interface DesiredExternal {
   target: Target;
   adopt?: boolean;
   keep?: boolean;
+  precious?: boolean;
   /** Stores the intent. It is called once the resource is known to be ours to make or change. */
   announce(): Promise<void>;
 }
@@ -65,12 +68,13 @@ function callerFor(run: Run, claim: Claim) {
 
 async function ensure(run: Run, request: DesiredExternal): Promise<ExternalResult<unknown, unknown>> {
   const { snapshot, cluster, inventory } = run;
-  const { resource, id, desired, keep } = request;
+  const { resource, id, desired, keep, precious } = request;
   const { reconciler, key: owner, uid } = snapshot.owner;
   const title = `${resource.name} ${id}`;
   const stored = new StoredClaim(run, request.target);
-  const found = await stored.load();
-  const named = found?.reconciler === reconciler && found.owner === owner;
+  const found = await stored.loadOrMove();
+  const named =
+    found?.owner === owner && [reconciler, ...snapshot.reconciler.formerly.names].includes(found.reconciler);
   if (found && !named && (await ownerExists(run, found.owner))) {
     throw new Failure("NotOwned", `${title} belongs to ${describeId(found.owner)}. Choose another name.`);
   }
@@ -84,6 +88,8 @@ async function ensure(run: Run, request: DesiredExternal): Promise<ExternalResul
     owner,
     uid,
     keep,
+    precious,
+    asked: found ? (found.uid === uid ? found.asked : undefined) : askedBy(snapshot),
     phase: "made",
     ...inherited,
   };
@@ -131,7 +137,8 @@ async function ensure(run: Run, request: DesiredExternal): Promise<ExternalResul
       claim.state = (await call("update", (how) => resource.update?.(desired, actual, how))) ?? claim.state;
     } else if (!settled && ours && resource.ownerOf?.(actual) === claim.token) {
       // What `create` returned was lost in a crash, and nothing has used the resource since.
-      await remove({ remove: () => call("delete", (how) => resource.delete(desired, how)) });
+      const proof = { precious: false, remove: () => call("delete", (how) => resource.delete(desired, how)) };
+      await remove(proof, { type: "consent" });
       await create();
     } else if (!inOrder && !matches(request, claim, actual)) {
       const message = `${title} differs from what is desired and has no update method. Restore the old values.`;
@@ -152,25 +159,33 @@ async function isSuperseded(run: Run, resource: AnyExternal, claim: Claim): Prom
   return (await run.cluster.get(successor, true)) !== undefined;
 }
 
-async function prove(run: Run, target: Target): Promise<Proven | undefined> {
+async function prove(run: Run, target: Target): Promise<Proof | undefined> {
   const { snapshot, cluster, outcome } = run;
   const stored = new StoredClaim(run, target);
   const claim = await stored.load();
-  const { reconciler, uid } = snapshot.owner;
-  if (claim?.reconciler !== reconciler || claim.uid !== uid || claim.keep) return undefined;
+  const { reconciler, uid, key } = snapshot.owner;
+  // A restore gives the primary a new uid. What an earlier primary left behind on purpose is not ours.
+  const ours =
+    claim?.reconciler === reconciler && (claim.uid === uid || (claim.owner === key && stored.restored));
+  if (!ours) return undefined;
   const title = `${claim.resource} ${claim.id}`;
   const resource = snapshot.reconciler.externals.find(({ name }) => name === claim.resource) as AnyExternal;
-  if (!resource) {
+  const { keep, precious = true } = claim;
+  if (!keep && !resource) {
     const message = `Cannot delete ${title}: "externals" no longer lists its kind. Put that back to have it deleted, or delete ${describeId(target.id)} to leave it.`;
     throw new Failure("Undeclared", message);
   }
+  if (keep || (await isSuperseded(run, resource, claim)))
+    return { keep, precious: false, remove: () => stored.remove() };
   const call = callerFor(run, claim);
   const exists = async () =>
     covers(resource, claim, await call("read", (how) => resource.read(claim.desired, how)));
-  if ((await isSuperseded(run, resource, claim)) || !(await exists()))
-    return { remove: () => stored.remove() };
   return {
+    asked: claim.uid === uid ? claim.asked : undefined,
+    // The claim is precious even if `read` finds nothing, as it holds the state and `read` may be wrong.
+    precious: precious && (claim.phase === "made" || claim.phase === "updating" || (await exists())),
     async remove() {
+      if (!(await exists())) return stored.remove();
       await cluster.perform(() => call("delete", (how) => resource.delete(claim.desired, how)));
       cluster.changed("delete", title);
       if (!(await cluster.perform(exists))) return stored.remove();

@@ -1,8 +1,9 @@
 import { TerminalError } from "../../api/errors.ts";
+import { toJson } from "../../kube/json.ts";
 import { kindId, type KindInfo, type KubeObject } from "../../kube/object.ts";
 import { same } from "../../record/hash.ts";
 import { describeId, type Target } from "../../record/ids.ts";
-import { type Input, inputKey, type Item, itemKey } from "../../record/record.ts";
+import { type Input, inputKey, type Item, itemKey, recordText } from "../../record/record.ts";
 import type { Logger } from "../../telemetry/log.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { limits } from "../limits.ts";
@@ -11,6 +12,37 @@ import type { Snapshot } from "../snapshot.ts";
 
 /** The scope of an item that the record does not place. It is pruned only when every scope is complete. */
 export const unknownScope = "?";
+
+/** What an item takes in the record besides its id, title and scope. */
+const itemBytes = 140;
+/** What the record takes besides its items, inputs and actions. */
+const baseBytes = 1000;
+/** A record is stored as a string, in which each of its quotes is escaped. */
+const escaping = 1.25;
+
+/** How many bytes the record may take beside the primary. */
+function roomFor({ primary, reconciler: { declared } }: Snapshot): number {
+  const recordBytes = recordText(declared, primary)?.length ?? 0;
+  const sizeOf = (value: unknown) => {
+    try {
+      return Buffer.byteLength(toJson(value ?? {}));
+    } catch {
+      // It is nested too deep, which the run reports.
+      return 0;
+    }
+  };
+  const { managedFields: _fields, ...metadata } = primary.metadata;
+  const left = (limits.primaryBytes - sizeOf({ ...primary, metadata })) / escaping + recordBytes;
+  if (declared.ownStatus) return Math.floor(Math.min(limits.statusRecordBytes, left));
+  const annotations = Object.entries(metadata.annotations ?? {})
+    .flat()
+    .join("");
+  const inAnnotations = limits.annotationsBytes - Buffer.byteLength(annotations) + recordBytes;
+  return Math.floor(Math.min(limits.annotationRecordBytes, left, inAnnotations));
+}
+
+/** An item that is asked for no longer waits to be deleted. */
+const takenBack = ({ old, dropped, pending, due, ...item }: Item): Item => item;
 
 export type ItemRef = Pick<Item, "id" | "type" | "title">;
 
@@ -21,13 +53,15 @@ export type ItemRef = Pick<Item, "id" | "type" | "title">;
 export class Inventory {
   readonly #snapshot: Snapshot;
   readonly #items: Map<string, Item>;
-  readonly #requested = new Map<string, { content: unknown; result: Promise<unknown> }>();
+  readonly #requested = new Map<string, { content: unknown; options: unknown; result: Promise<unknown> }>();
   readonly #inputs = new Map<string, Input>();
   readonly #kinds: Record<string, KindInfo> = {};
   readonly #inDoubt = new Set<string>();
   readonly #lastRead = new Map<string, KubeObject>();
   readonly #scanned = new Set<string>();
   #unmarked?: { target: Target; live: KubeObject };
+  #bytes = baseBytes;
+  #overflow?: TerminalError;
   #verified = false;
   #inputChanged = false;
   #wave = 0;
@@ -43,8 +77,11 @@ export class Inventory {
   readonly lastRead: ReadonlyMap<string, KubeObject> = this.#lastRead;
   /** The places that were listed by label. A place is one kind in one cluster. */
   readonly scanned: ReadonlySet<string> = this.#scanned;
+  /** How many bytes the next record may take. */
+  readonly room: number;
 
   constructor(snapshot: Snapshot) {
+    this.room = roomFor(snapshot);
     this.#snapshot = snapshot;
     this.items = this.#items = new Map(snapshot.items);
   }
@@ -64,35 +101,57 @@ export class Inventory {
     return this.#unmarked;
   }
 
+  /** The refusal of a run that has asked for more than a record can hold. */
+  get overflow(): TerminalError | undefined {
+    return this.#overflow;
+  }
+
   /** Where the kinds are served that are known only at run time. */
   get kinds(): Record<string, KindInfo> {
     return { ...this.#snapshot.intents.kinds, ...this.#snapshot.record?.kinds, ...this.#kinds };
   }
 
-  /** Asks for an item. Asking twice for the same content shares one result. */
-  request<T>(item: ItemRef, content: unknown, ensure: (wave: number) => Promise<T>): Promise<T> {
-    const earlier = this.#requested.get(itemKey(item));
-    if (earlier && same(earlier.content, content)) return earlier.result as Promise<T>;
+  /** Asks for an item. Asking twice for the same content with the same options shares one result. */
+  request<T>(
+    item: ItemRef & { scope: string },
+    content: unknown,
+    options: object,
+    ensure: (wave: number) => Promise<T>,
+  ): Promise<T> {
+    const key = itemKey(item);
+    const earlier = this.#requested.get(key);
     if (earlier) {
-      const message = `${item.title ?? describeId(item.id)} is asked for twice, with different content. Merge the two calls, or use two names.`;
+      const differs = !same(earlier.content, content)
+        ? "content"
+        : !same(earlier.options, options) && "options";
+      if (!differs) return earlier.result as Promise<T>;
+      const message = `${item.title ?? describeId(item.id)} is asked for twice, with different ${differs}. Merge the two calls, or use two names.`;
       throw new TerminalError(message, { reason: "Duplicate" });
     }
     if (this.#requested.size === limits.items) {
-      const message = `A primary may have ${limits.items} dependents. Spread them over several primaries.`;
-      throw new TerminalError(message, { reason: "TooManyDependents" });
+      this.#refuse(`A primary may have ${limits.items} dependents. Spread them over several primaries.`);
     }
+    this.reserve(itemBytes + item.id.length + item.scope.length + (item.title?.length ?? 0));
+    const known = this.#items.get(key);
+    if (known?.old || known?.dropped) this.#items.set(key, takenBack(known));
     // Items that are asked for before any of them has finished form one wave.
     if (this.#waveEnded) this.#wave++;
     this.#waveEnded = false;
     const result = ensure(this.#wave).finally(() => (this.#waveEnded = true));
-    this.#requested.set(itemKey(item), { content, result });
+    this.#requested.set(key, { content, options, result });
     return result;
   }
 
-  /** Records an item as it now is. */
+  /** Takes room in the next record, before anything is done that the record would have to remember. */
+  reserve(bytes: number): void {
+    if (this.#bytes + bytes <= this.room) return void (this.#bytes += bytes);
+    this.#refuse(tooLarge(this));
+  }
+
+  /** Records an item that was asked for, as it now is. */
   settle(item: Item): void {
     const key = itemKey(item);
-    this.#items.set(key, item);
+    this.#items.set(key, takenBack(item));
     this.#inDoubt.delete(key);
     this.#lastRead.delete(key);
   }
@@ -110,7 +169,12 @@ export class Inventory {
   doubt(item: ItemRef, scope: string | undefined = unknownScope): void {
     const key = itemKey(item);
     if (!item.type) this.#inDoubt.add(key);
-    if (!this.#items.has(key)) this.#items.set(key, { ...item, scope: scope || undefined });
+    if (!this.#items.has(key))
+      this.#items.set(key, {
+        ...item,
+        scope: scope || undefined,
+        old: !this.#requested.has(key) || undefined,
+      });
   }
 
   noteRead(id: string, live: KubeObject): void {
@@ -143,13 +207,24 @@ export class Inventory {
     const key = inputKey(input);
     if (this.#inputs.has(key)) return;
     if (this.#inputs.size === limits.inputs) {
-      const message = `A run may read ${limits.inputs} inputs. Use one ctx.list in place of many gets.`;
-      throw new TerminalError(message, { reason: "TooManyInputs" });
+      this.#refuse(
+        `A run may read ${limits.inputs} inputs. Use one ctx.list in place of many gets.`,
+        "TooManyInputs",
+      );
     }
+    this.reserve(JSON.stringify(input).length + 1);
     this.#inputs.set(key, input);
     this.#inputChanged ||= this.#snapshot.inputs.get(key)?.version !== input.version;
   }
+
+  #refuse(message: string, reason = "TooManyDependents"): never {
+    throw (this.#overflow ??= new TerminalError(message, { reason }));
+  }
 }
+
+export const tooLarge = ({ requested, inputs, room }: Inventory): string =>
+  `The record of ${requested.size} dependents and ${inputs.size} inputs is over ${Math.max(room, 0)} bytes, ` +
+  `which is all that fits beside the primary. Spread them over several primaries, or make the primary smaller.`;
 
 /** The four parts of a run's state. Each is changed only through its own methods. */
 export type Run = Readonly<{
@@ -162,26 +237,3 @@ export type Run = Readonly<{
   /** The author's logger, which masks secret values. */
   log(): Logger;
 }>;
-
-/** An item that has just been read and proven to be the primary's own. */
-export interface Proven {
-  /** Removes that very version of it. It throws `Waiting` while the item is on its way out. */
-  remove(): Promise<unknown>;
-}
-
-/** What the engine can do with one type of item: a dependent, a patch or an external resource. */
-export interface ItemType<Desired = never, Result = unknown> {
-  /** Makes it exist as desired. */
-  ensure(run: Run, desired: Desired): Promise<Result>;
-  /** Where a stored id points, unless the declarations rule that out. */
-  locate(run: Run, id: string): Target | undefined;
-  /** Reads it. There is no proof if it is gone, or is not ours to remove. */
-  prove(run: Run, target: Target): Promise<Proven | undefined>;
-}
-
-export type ItemTypes = Record<NonNullable<Item["type"]> | "dependent", ItemType>;
-
-/** The one place where an item of any type is removed. Nothing is removed without proof. */
-export async function remove(proven: Proven | undefined): Promise<void> {
-  await proven?.remove();
-}

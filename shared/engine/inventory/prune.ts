@@ -1,11 +1,18 @@
+import { ClusterGoneError } from "../../kube/clusters.ts";
 import { retryOnConflict } from "../../kube/conflicts.ts";
-import { describeId, parseId, placeOf } from "../../record/ids.ts";
+import { hasCode } from "../../kube/errors.ts";
+import { valueAt } from "../../kube/paths.ts";
+import { isSelected } from "../../record/declarations.ts";
+import { parseId, placeOf, type Target } from "../../record/ids.ts";
+import { approvalsOn, approvalToken, titleOf } from "../../record/pending.ts";
 import { type Item, itemKey } from "../../record/record.ts";
 import type { Outcome, Scope } from "../outcome.ts";
-import { explained } from "../problems.ts";
-import { type ItemTypes, remove, type Run, unknownScope } from "./inventory.ts";
-import { mayHaveMoved } from "./moved.ts";
-import { absentIfRemoved, scanPlace } from "./scan.ts";
+import { explained, Waiting } from "../problems.ts";
+import type { Snapshot } from "../snapshot.ts";
+import { type Cause, type Decision, type ItemType, type ItemTypes, type Proof, remove } from "./deletion.ts";
+import { type Run, unknownScope } from "./inventory.ts";
+import { scanPlace } from "./scan.ts";
+import { findUndeclared, OutOfReach, whereServed } from "./served.ts";
 
 /** The scope that decides about an item: its own, or the nearest around it that this run entered. */
 function decidingScope({ root, scopes }: Outcome, { scope = "" }: Item): Scope {
@@ -30,20 +37,45 @@ async function scanUnusedPlaces(run: Run): Promise<void> {
   await Promise.all(unused.map(scan));
 }
 
-/** The items that complete scopes no longer ask for, in waves, last made first. */
+/** Whether the function has had every chance to ask for the item. */
+function isUnwanted({ inventory, outcome }: Run, item: Item, allComplete: boolean): boolean {
+  if (inventory.requested.has(itemKey(item))) return false;
+  // New code may have moved the call into any scope.
+  if (item.old || item.scope === unknownScope) return allComplete;
+  return decidingScope(outcome, item).complete;
+}
+
+/** Notes when and why each unwanted item was dropped, and returns them in waves, last made first. */
 function unwantedWaves(run: Run): Item[][] {
-  const { inventory, outcome } = run;
+  const { snapshot, inventory, outcome } = run;
   const { complete } = outcome;
+  // An edit explains nothing while a branch that is still running could yet ask for the item.
+  const dropped = { at: Date.now(), byEdit: (snapshot.edited && !outcome.mayStillAsk) || undefined };
   const waves = new Map<number, Item[]>();
-  const moved = mayHaveMoved(run);
-  for (const [key, item] of inventory.items) {
-    const lost = item.scope === unknownScope;
-    if (inventory.requested.has(key) || !(lost ? complete : decidingScope(outcome, item).complete)) continue;
-    const wave = lost ? Infinity : (item.wave ?? 0);
-    if (moved(item)) inventory.amend(key, { scope: unknownScope });
-    else if (!waves.get(wave)?.push(item)) waves.set(wave, [item]);
+  for (const [key, recorded] of inventory.items) {
+    if (!isUnwanted(run, recorded, complete)) continue;
+    const item = { ...recorded, dropped: recorded.dropped ?? dropped };
+    inventory.amend(key, item);
+    const wave = item.scope === unknownScope ? Infinity : (item.wave ?? 0);
+    if (!waves.get(wave)?.push(item)) waves.set(wave, [item]);
   }
   return [...waves].sort(([a], [b]) => b - a).map(([, items]) => items);
+}
+
+/** No run has ended on the primary, as opposed to one whose record was lost. */
+const isUnreported = ({ stored, reconciler, primary }: Snapshot) =>
+  !stored.digest && !(reconciler.declared.ownStatus && valueAt(primary, "status.observedGeneration"));
+
+function causeOf({ snapshot }: Run, item: Item, approved: boolean, proof?: Proof): Cause {
+  const { primary, reconciler } = snapshot;
+  if (approved || (item.old && reconciler.autoApprove)) return { type: "consent" };
+  if (primary.metadata.deletionTimestamp) return { type: "primaryDeleted" };
+  // What a run made just before it crashed is in no record, and says by itself who asked for it.
+  const [revision, spec] = (item.scope === unknownScope && proof?.asked?.split(" ")) || [];
+  if (item.old && revision !== reconciler.revision) return { type: "newCode" };
+  const edited = item.dropped?.byEdit || (spec && spec !== snapshot.spec && isUnreported(snapshot));
+  if (edited || !isSelected(reconciler.declared, primary)) return { type: "edit" };
+  return { type: "input", due: (item.dropped?.at ?? Infinity) + reconciler.pruneAfterMs };
 }
 
 /** A cluster may have been left out because its credentials were taken away. Then its objects are to stay. */
@@ -54,21 +86,64 @@ function recheckCredentials({ snapshot, cluster: { reader }, outcome }: Run, unw
   for (const cluster of left) if (cluster) reader.forget(cluster);
 }
 
-async function pruneItem(run: Run, types: ItemTypes, item: Item): Promise<void> {
-  const type = types[item.type ?? "dependent"];
+const leaveBehind = ({ outcome }: Run, item: Item, why: string): Decision => {
+  outcome.addEvent({
+    type: "Warning",
+    reason: "LeftBehind",
+    message: `${titleOf(item)} stays where it is: ${why}. Remove it by hand.`,
+  });
+  return { verdict: "refuse" };
+};
+
+/** An item that the declarations no longer cover is removed only on consent, or with its primary. */
+async function removeUndeclared(run: Run, type: ItemType, item: Item, cause: Cause): Promise<Decision> {
+  const explicit = cause.type === "consent" || cause.type === "primaryDeleted";
+  try {
+    const target = item.type === "external" ? undefined : await findUndeclared(run, item.id);
+    const attempt = async () =>
+      remove(target && (await type.prove(run, target)), explicit ? cause : { type: "undeclared" });
+    return await retryOnConflict(attempt);
+  } catch (error) {
+    if (!hasCode(error, 403) && !(error instanceof OutOfReach)) throw error;
+    if (cause.type === "consent") return leaveBehind(run, item, "the operator may no longer touch it");
+    return { verdict: "wait", pending: "undeclared" };
+  }
+}
+
+async function removeItem(run: Run, type: ItemType, item: Item, approved: boolean): Promise<Decision> {
   const target = type.locate(run, item.id);
-  if (!target?.name)
-    run.log().warn(`Leaving ${describeId(item.id)} as it is: the reconciler does not declare it.`);
-  else
-    await retryOnConflict(async () => remove(await type.prove(run, target))).catch(
-      item.type === "external" ? undefined : absentIfRemoved,
-    );
-  run.inventory.drop(itemKey(item));
+  try {
+    if (!target?.name) return await removeUndeclared(run, type, item, causeOf(run, item, approved));
+    const attempt = (served: Target) =>
+      retryOnConflict(async () => {
+        const proof = await type.prove(run, served);
+        return remove(proof, causeOf(run, item, approved, proof));
+      });
+    if (item.type === "external") return await attempt(target);
+    return (await whereServed(run, target, attempt, { certain: true })) ?? { verdict: "refuse" };
+  } catch (error) {
+    if (item.type === "external" || !(error instanceof ClusterGoneError)) throw error;
+    return leaveBehind(run, item, "the credentials of its cluster are gone");
+  }
+}
+
+async function pruneItem(run: Run, types: ItemTypes, item: Item, approvals: Set<string>): Promise<void> {
+  const { inventory, outcome } = run;
+  const key = itemKey(item);
+  const approved = approvals.has(approvalToken(item));
+  const decision = await removeItem(run, types[item.type ?? "dependent"], item, approved).catch((error) => {
+    if (error instanceof Waiting) inventory.amend(key, { pending: undefined, due: undefined });
+    throw error;
+  });
+  if (decision.verdict !== "wait") return inventory.drop(key);
+  inventory.amend(key, { pending: decision.pending, due: decision.due });
+  if (decision.due) outcome.recheckAt(decision.due);
 }
 
 /** Removes what complete scopes no longer ask for. Each wave is gone before the next starts. */
 export async function prune(run: Run, types: ItemTypes): Promise<void> {
-  const { outcome, signal } = run;
+  const { snapshot, outcome, signal } = run;
+  const approvals = approvalsOn(snapshot.owner.reconciler, snapshot.primary);
   if (outcome.complete) await scanUnusedPlaces(run);
   const waves = unwantedWaves(run);
   recheckCredentials(run, waves.flat());
@@ -77,9 +152,9 @@ export async function prune(run: Run, types: ItemTypes): Promise<void> {
     if (signal.aborted) return outcome.note(outcome.root, signal.reason);
     const free = wave.filter(({ scope }) => ![...blocked].some((other) => nested(scope, other)));
     const removals = free.map((item) =>
-      pruneItem(run, types, item).catch((error) => {
+      pruneItem(run, types, item, approvals).catch((error) => {
         blocked.add(item.scope);
-        const problem = explained(`remove ${item.title ?? describeId(item.id)}`, error);
+        const problem = explained(`remove ${titleOf(item)}`, error);
         outcome.note(decidingScope(outcome, item), problem, parseId(item.id).cluster);
       }),
     );

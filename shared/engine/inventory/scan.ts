@@ -1,63 +1,69 @@
 import { ClusterGoneError, secretKind } from "../../kube/clusters.ts";
-import { isKindNotServed } from "../../kube/errors.ts";
-import { kindId } from "../../kube/object.ts";
-import { requirementsOf } from "../../kube/selector.ts";
+import { kindId, type KubeObject } from "../../kube/object.ts";
+import { type LabelRequirement, requirementsOf } from "../../kube/selector.ts";
 import {
   accessTo,
   declaredKind,
   entriesCovering,
   namespacesOf,
   ownedAtHome,
+  type Use,
 } from "../../record/declarations.ts";
 import { describeId, objectId, parseId, placeOf, type Target, targetOf } from "../../record/ids.ts";
-import { absent, deleterOf, fingerprintOf, namesOwner } from "../../record/mark.ts";
-import { claimLabel, ownerLabel } from "../../record/names.ts";
-import { hasFinalizer } from "../../record/record.ts";
+import { absent, deleterOf, fingerprintOf, isDeleter, namesOwner } from "../../record/mark.ts";
+import { claimLabel, ownerLabel, patchAnnotation } from "../../record/names.ts";
 import { explained } from "../problems.ts";
 import { type Run, unknownScope } from "./inventory.ts";
+import { whereServed } from "./served.ts";
 import { recall } from "./targets.ts";
 
 // Finds out how the cluster differs from the record: from the trigger's hint, or by listing.
 
-/** For `.catch`: an object whose kind or cluster has been removed is out of reach for good. */
-export function absentIfRemoved(error: unknown): undefined {
-  if (!isKindNotServed(error) && !(error instanceof ClusterGoneError)) throw error;
+/** For `.catch`: nothing can be read in a cluster whose credentials are gone. */
+export function absentIfClusterGone(error: unknown): undefined {
+  if (!(error instanceof ClusterGoneError)) throw error;
 }
 
 /** The lists that together cover one place, each within what the declarations allow. */
-function listsOf({ snapshot, inventory }: Run, place: string): Target[] {
+function listsOf({ snapshot, inventory }: Run, use: Use, place: string): Target[] {
   const { declared } = snapshot.reconciler;
   const { metadata } = snapshot.primary;
   const { kindId: id, cluster } = parseId(place);
-  const kind = declaredKind(declared, "owns", id) ?? inventory.kinds[id];
+  const kind = declaredKind(declared, use, id) ?? inventory.kinds[id];
   if (!kind?.plural || kindId(kind) !== id) return [];
-  const lists = entriesCovering(declared, "owns", kind).flatMap((access) =>
+  const lists = entriesCovering(declared, use, kind).flatMap((access) =>
     namespacesOf(declared, access, kind, metadata).flatMap((namespace) =>
       (access.names ?? [""]).map((name) => targetOf(kind, { name, namespace }, cluster)),
     ),
   );
-  const allowed = lists.filter((target) => accessTo(declared, "owns", metadata, target));
+  const allowed = lists.filter((target) => accessTo(declared, use, metadata, target));
   return [...new Map(allowed.map((target) => [target.id, target])).values()];
+}
+
+async function listMetadata(run: Run, list: Target, selector: LabelRequirement[]): Promise<KubeObject[]> {
+  const listing = whereServed(run, list, (served) => run.cluster.list(served, selector, true));
+  return (await listing.catch(absentIfClusterGone)) ?? [];
 }
 
 /** Lists one place by label. Whatever there does not match the record is in doubt. */
 export async function scanPlace(run: Run, place: string): Promise<void> {
-  const { snapshot, cluster, inventory } = run;
+  const { snapshot, inventory } = run;
   const { owner } = snapshot;
   if (inventory.scanned.has(place)) return;
   const selector = requirementsOf({ [ownerLabel(owner.reconciler)]: owner.id });
   const matching = new Set<string>();
   const scan = async (list: Target) => {
-    for (const object of (await cluster.list(list, selector, true).catch(absentIfRemoved)) ?? []) {
+    for (const object of await listMetadata(run, list, selector)) {
       const id = objectId(list.kind, object.metadata, list.cluster);
       const marked = fingerprintOf(owner.reconciler, list, object);
       if (!marked || !namesOwner(marked.mark, owner)) continue;
       const recorded = inventory.items.get(id);
       if (recorded?.fingerprint === marked.fingerprint) matching.add(id);
-      else if (recorded || deleterOf(marked.mark, object.metadata) === owner.uid) inventory.doubt({ id });
+      else if (recorded || isDeleter(deleterOf(marked.mark, object.metadata), owner.uid))
+        inventory.doubt({ id });
     }
   };
-  await Promise.all(listsOf(run, place).map(scan)).catch((error) => {
+  await Promise.all(listsOf(run, "owns", place).map(scan)).catch((error) => {
     throw explained(`list ${describeId(place)}`, error);
   });
   for (const { id, type, fingerprint } of inventory.items.values()) {
@@ -76,6 +82,19 @@ async function scanClaims({ snapshot: { reconciler, owner }, cluster, inventory 
   }
 }
 
+/** Finds our patches by the ledgers on their targets, which takes a list of all that may be patched. */
+async function scanLedgers(run: Run): Promise<void> {
+  const { reconciler, owner } = run.snapshot;
+  const kinds = reconciler.declared.patches.flatMap(({ kind }) => kind ?? []);
+  const places = new Set(kinds.map((kind) => objectId(kind, { name: "" })));
+  for (const list of [...places].flatMap((place) => listsOf(run, "patches", place))) {
+    for (const { metadata } of await listMetadata(run, list, [])) {
+      if (!metadata.annotations?.[patchAnnotation(owner.id)]) continue;
+      run.inventory.doubt({ type: "patch", id: objectId(list.kind, metadata) });
+    }
+  }
+}
+
 /** A run that crashed may have made these without recording them. */
 function recallIntents({ snapshot, inventory }: Run): void {
   for (const type of ["patch", "external"] as const) {
@@ -84,7 +103,10 @@ function recallIntents({ snapshot, inventory }: Run): void {
 }
 
 /** Lists everywhere that the primary may have an item. Returns the lists that failed. */
-export async function scanAll(run: Run): Promise<{ error: unknown; cluster?: string }[]> {
+export async function scanAll(
+  run: Run,
+  recordLost = !run.snapshot.record,
+): Promise<{ error: unknown; cluster?: string }[]> {
   const { snapshot, inventory } = run;
   recallIntents(run);
   const dependents = () => [...inventory.items.values()].filter(({ type }) => !type);
@@ -94,6 +116,7 @@ export async function scanAll(run: Run): Promise<{ error: unknown; cluster?: str
   const results = await Promise.allSettled([
     ...places.map((place) => scanPlace(run, place)),
     scanClaims(run),
+    recordLost && scanLedgers(run),
   ]);
   for (const { id } of dependents()) if (!inventory.scanned.has(placeOf(id))) inventory.doubt({ id });
   return results.flatMap((result, i) =>
@@ -102,13 +125,12 @@ export async function scanAll(run: Run): Promise<{ error: unknown; cluster?: str
 }
 
 /** Works out which dependents may be skipped, and which may be written without a read. */
-export async function takeInventory(run: Run): Promise<void> {
+export async function takeInventory(run: Run, recordLost: boolean): Promise<void> {
   const { snapshot, inventory } = run;
   const { hint } = snapshot.trigger;
-  const recordLost = !snapshot.record && hasFinalizer(snapshot.owner.reconciler, snapshot.primary);
   if (!hint || recordLost) {
     // A place that cannot be listed fails the scope that uses it, and no other.
-    await scanAll(run);
+    await scanAll(run, recordLost);
     return inventory.noteVerified();
   }
   recallIntents(run);
@@ -130,11 +152,17 @@ export async function recordDoubts(run: Run): Promise<void> {
     const target = item && recall(run, "owns", id);
     if (!item || !target?.name) return;
     // A second read could record the very change that the run waits for, and then nothing would wake it.
-    const live = inventory.lastRead.get(id) ?? (await cluster.get(target, true).catch(absentIfRemoved));
+    const live =
+      inventory.lastRead.get(id) ??
+      (await whereServed(run, target, (served) => cluster.get(served, true)).catch(absentIfClusterGone));
     const marked = live && fingerprintOf(owner.reconciler, target, live);
     const ours = marked && namesOwner(marked.mark, owner) ? marked : undefined;
     const fingerprint = ours?.fingerprint ?? absent;
-    if (item.scope === unknownScope && ours?.mark.uid !== owner.uid) inventory.drop(id);
+    const mine =
+      live &&
+      ours &&
+      (ours.mark.uid === owner.uid || isDeleter(deleterOf(ours.mark, live.metadata), owner.uid));
+    if (item.scope === unknownScope && !mine) inventory.drop(id);
     else if (fingerprint !== item.fingerprint) {
       inventory.amend(id, {
         stamp: item.done && item.stamp,

@@ -77,5 +77,8 @@ export const recall = ({ snapshot, inventory }: Run, use: Use, id: string): Targ
   resolveId(snapshot.reconciler.declared, use, snapshot.primary.metadata, id, inventory.kinds)?.target;
 
 /** Whether an owner reference to the primary is valid on the target, so garbage collection removes it. */
-export const isCollectable = ({ primary }: Snapshot, { cluster, namespace }: Target): boolean =>
+export const isCollectable = (
+  { primary }: Snapshot,
+  { cluster, namespace }: Pick<Target, "cluster" | "namespace">,
+): boolean =>
   cluster === undefined && (!primary.metadata.namespace || namespace === primary.metadata.namespace);

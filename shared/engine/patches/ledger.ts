@@ -36,6 +36,14 @@ function step(node: unknown, by: Path[number]): unknown {
   return Array.isArray(node) ? node[findItem(node, by.item)] : undefined;
 }
 
+/** The same ledger for another field manager, as the hashes of what we added depend on that. */
+export function ledgerFor(live: KubeObject, ledger: Entry[], former: string, manager: string): Entry[] {
+  return ledger.map((entry) => {
+    const value = entry.path.reduce<unknown>(step, live);
+    return entry.hash === digest(former, value) ? { ...entry, hash: digest(manager, value) } : entry;
+  });
+}
+
 export interface Merged {
   object: KubeObject;
   added: Entry[];

@@ -7,11 +7,13 @@ import { pointer } from "../../kube/paths.ts";
 import { same } from "../../record/hash.ts";
 import { describeId, type Target } from "../../record/ids.ts";
 import { patchAnnotation, patchManager } from "../../record/names.ts";
+import { isLaterFormat } from "../../record/record.ts";
 import { type Content, contentOf } from "../dependents/content.ts";
 import { describeDifferences, managersOf } from "../dependents/managers.ts";
 import { showPath } from "../dependents/shapes.ts";
+import type { ItemType } from "../inventory/deletion.ts";
 import { trackObjects } from "../inventory/inputs.ts";
-import type { ItemType, Run } from "../inventory/inventory.ts";
+import type { Run } from "../inventory/inventory.ts";
 import { recall } from "../inventory/targets.ts";
 import { Failure, Waiting } from "../problems.ts";
 import { ledgerText, readLedger, revise } from "./ledger.ts";
@@ -37,6 +39,12 @@ async function write(
   const annotation = patchAnnotation(owner.id);
   const manager = patchManager(owner.reconciler, owner.id);
   const title = describeId(target.id);
+  if (isLaterFormat(live.metadata.annotations?.[annotation])) {
+    throw new Waiting(
+      "NewerOperator",
+      `${title} has a patch from a newer release of opless. Upgrade this operator.`,
+    );
+  }
   const ledger = readLedger(live.metadata.annotations?.[annotation]);
   const { object, added, conflicts } = revise(live, manager, ledger, fields);
   if (conflicts.length > 0) {
@@ -77,8 +85,8 @@ async function write(
 
 async function undo(run: Run, target: Target, live: AnyObject): Promise<void> {
   await write(run, target, live, {}).catch((error) => {
+    if (error instanceof Waiting || hasCode(error, 422)) trackObjects(run, target, {}, [live]);
     if (!hasCode(error, 422)) throw error;
-    trackObjects(run, target, {}, [live]);
     throw new Failure(
       "UndoRefused",
       `Cannot take our fields off ${describeId(target.id)}: ${error.message}. ` +
@@ -112,6 +120,6 @@ export const patches: ItemType<{ target: Target; content: Content }, Patched> = 
   async prove(run, target) {
     const live = await run.cluster.get(target);
     const hasLedger = live?.metadata.annotations?.[patchAnnotation(run.snapshot.owner.id)] !== undefined;
-    return live && hasLedger ? { remove: () => undo(run, target, live) } : undefined;
+    return live && hasLedger ? { precious: false, remove: () => undo(run, target, live) } : undefined;
   },
 };

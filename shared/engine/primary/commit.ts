@@ -1,7 +1,8 @@
-import { hasCode, OplessError } from "../../kube/errors.ts";
+import { hasCode, messageOf, OplessError } from "../../kube/errors.ts";
 import { describe, type KubeObject } from "../../kube/object.ts";
 import { signatureOf } from "../../record/content.ts";
-import { intentsAnnotation, recordAnnotation } from "../../record/names.ts";
+import { approvalAnnotation, intentsAnnotation, recordAnnotation } from "../../record/names.ts";
+import { approvalsOn, approvalToken } from "../../record/pending.ts";
 import {
   guardDigest,
   guardOf,
@@ -10,16 +11,22 @@ import {
   recordText,
   type RunRecord,
 } from "../../record/record.ts";
-import type { Run } from "../inventory/inventory.ts";
-import { limits } from "../limits.ts";
+import { type Run, tooLarge } from "../inventory/inventory.ts";
 import { type Problem, summarize } from "../problems.ts";
 import { sendEvents } from "./events.ts";
 import type { IntentLog } from "./intents.ts";
 import { essenceOf, nextRecord } from "./next-record.ts";
-import { deleteMarker } from "./orphan-marker.ts";
+import { deleteMarker, markerNamespace } from "./orphan-marker.ts";
 import { type PrimaryWriter, setAnnotations, setFinalizer } from "./primary.ts";
 import { stabilityOf } from "./stability.ts";
-import { changedStatus, type Instability, nextStatus, statusOf, statusSides } from "./status.ts";
+import {
+  changedStatus,
+  type Instability,
+  nextStatus,
+  pendingReport,
+  statusOf,
+  statusSides,
+} from "./status.ts";
 
 export interface CommitOptions {
   /** The function did not run. Everything stays as recorded, and only a change of the primary wakes it. */
@@ -32,6 +39,7 @@ function finalRecord(run: Run, problem: Problem | undefined, options: CommitOpti
   const { record: before, reconciler, signature } = run.snapshot;
   const record = nextRecord(run);
   if (options.held || options.unversioned) record.by = before?.by;
+  if (options.held) record.revision = before?.revision;
   record.state = options.held ? "held" : problem?.state;
   // A fresh edit starts the backoff afresh.
   if (record.state === "failed")
@@ -57,6 +65,10 @@ function reportInEvents(run: Run, problem: Problem | undefined, unstable?: Insta
   if (unstable) run.outcome.addEvent({ type: "Warning", ...unstable });
 }
 
+/** Whether an approval is still needed, as something that it covers has yet to go. */
+const awaitsAny = ({ items = [] }: RunRecord, approvals: Set<string>) =>
+  approvals.size > 0 && items.some((item) => item.dropped && approvals.has(approvalToken(item)));
+
 /** Leaves the run's outcome on the primary, in one write unless a finalizer comes off too. */
 export async function commit(
   run: Run,
@@ -70,25 +82,29 @@ export async function commit(
   let problem = summarize([...outcome.problems]);
   let record = finalRecord(run, problem, options);
 
-  const maxBytes = ownStatus ? limits.statusRecordBytes : limits.annotationRecordBytes;
-  if (JSON.stringify(record).length > maxBytes) {
-    const message = `The record of ${inventory.items.size} dependents and ${inventory.inputs.size} inputs is over ${maxBytes} bytes. Spread them over several primaries.`;
-    problem = { state: "stalled", reason: "TooManyDependents", message };
-    const { closed, open, items, inputs, actions, ...rest } = finalRecord(run, problem, { held: true });
-    record = rest;
+  if (JSON.stringify(record).length > inventory.room) {
+    problem = { state: "stalled", reason: "TooManyDependents", message: tooLarge(inventory) };
+    // What was recorded stays, if that still fits. What this run has added is found again by its label.
+    const { revision, items, kinds } = snapshot.record ?? {};
+    record = { ...finalRecord(run, problem, { held: true }), revision, items, kinds, inputs: undefined };
+    if (JSON.stringify(record).length > inventory.room) record.items = undefined;
   }
   const { streak, unstable } = stabilityOf(run, changedStatus(run, problem), !cluster.dry);
   record.streak = streak;
   if (!ownStatus) reportInEvents(run, problem, unstable);
+  const pending = pendingReport(run, record);
+  if (pending) outcome.addEvent({ type: "Warning", reason: "PendingDeletion", message: pending.message });
   record.events = await sendEvents(run);
   record.witness = intents.hasMarker || undefined;
+  record.markerIn = intents.hasMarker ? markerNamespace(snapshot) : snapshot.record?.markerIn;
 
   const isAsRead = ({ metadata }: KubeObject) =>
     metadata.resourceVersion === snapshot.primary.metadata.resourceVersion;
   const textOf = (guard: string | undefined, primary: KubeObject) => {
     const next = { ...record, guard };
     const { record: stored } = isAsRead(primary) ? snapshot : readRecord(declared, primary);
-    const unchanged = stored?.seen === next.seen && essenceOf(stored) === essenceOf(next);
+    const unchanged =
+      stored?.seen === next.seen && essenceOf(stored, cluster.dry) === essenceOf(next, cluster.dry);
     return unchanged ? (recordText(declared, primary) as string) : JSON.stringify(next);
   };
   /** A manual run, or a newer release, has handled the latest version meanwhile. Its record stands. */
@@ -102,8 +118,9 @@ export async function commit(
   const wroteMetadata = await writer.patch((primary) => {
     if (overtaken(primary)) return [];
     const { annotation, finalizer } = intents.final(primary);
-    if (!finalizer) record.witness = undefined;
+    if (!finalizer) record.witness = record.markerIn = undefined;
     const annotations = { [intentsAnnotation(name)]: annotation };
+    if (!awaitsAny(record, approvalsOn(name, primary))) annotations[approvalAnnotation(name)] = undefined;
     if (!ownStatus) annotations[recordAnnotation(name)] = textOf(guardDigest(annotation, finalizer), primary);
     return [
       ...setAnnotations(primary.metadata, annotations),
@@ -126,8 +143,9 @@ export async function commit(
   const wroteStatus =
     ownStatus &&
     (await writeStatus(false).catch((error) => {
-      if (!hasCode(error, 400, 413, 422)) throw error;
-      const message = `The API server refused the status: ${error.message}. Make ctx.status and ctx.condition fit the schema.`;
+      const tooLargeForEtcd = hasCode(error, 500) && /too large|larger than max/.test(error.message);
+      if (!hasCode(error, 400, 413, 422) && !tooLargeForEtcd) throw error;
+      const message = `The API server refused the status: ${messageOf(error)}. Make ctx.status and ctx.condition fit the schema.`;
       problem = { state: "stalled", reason: "InvalidStatus", message };
       const { fields, conditions } = snapshot.record ?? {};
       record = { ...record, fields, conditions, state: "stalled", failedSince: undefined };
@@ -162,7 +180,7 @@ export async function withdraw(run: Run, writer: PrimaryWriter): Promise<void> {
   const { name, ownStatus, for: kind } = run.snapshot.reconciler.declared;
   await sendEvents(run);
   if (hasFinalizer(name, writer.latest)) await deleteMarker(run);
-  await removeFinalizer(run, writer, [recordAnnotation(name)]);
+  await removeFinalizer(run, writer, [recordAnnotation(name), approvalAnnotation(name)]);
   // One that has only left the selector lives on. Its record stays until now, so that a crash is noticed.
   if (ownStatus && !writer.latest.metadata.deletionTimestamp) {
     await writer.updateStatus((primary) => nextStatus(run, primary));

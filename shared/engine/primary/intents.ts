@@ -4,11 +4,11 @@ import { declaredKind } from "../../record/declarations.ts";
 import { canonical } from "../../record/hash.ts";
 import { parseId, placeOf, type Target } from "../../record/ids.ts";
 import { intentsAnnotation } from "../../record/names.ts";
-import { guardOf, hasFinalizer, type Intents, readIntents } from "../../record/record.ts";
+import { guardOf, hasFinalizer, type Intents, type Item, readIntents } from "../../record/record.ts";
 import type { Run } from "../inventory/inventory.ts";
-import { isCollectable } from "../inventory/targets.ts";
+import { isCollectable, recall } from "../inventory/targets.ts";
 import { explained } from "../problems.ts";
-import { createMarker } from "./orphan-marker.ts";
+import { createMarker, markerNamespace } from "./orphan-marker.ts";
 import { PrimaryGone, PrimaryWriter, setAnnotations, setFinalizer } from "./primary.ts";
 
 type List = "places" | "patch" | "external";
@@ -34,9 +34,11 @@ export class IntentLog {
 
   constructor(run: Run) {
     const { record, owner, primary } = run.snapshot;
+    const moved = record?.markerIn !== markerNamespace(run.snapshot);
     this.#run = run;
     this.writer = new PrimaryWriter(run);
-    this.#hasMarker = record?.witness === true && record.guard === guardOf(owner.reconciler, primary);
+    this.#hasMarker =
+      record?.witness === true && !moved && record.guard === guardOf(owner.reconciler, primary);
   }
 
   get hasMarker(): boolean {
@@ -83,6 +85,16 @@ export class IntentLog {
     return this.#next;
   }
 
+  /** What waits to be deleted must not outlive the primary, also if its intent was lost or never stored. */
+  async announcePending(): Promise<void> {
+    const run = this.#run;
+    const announce = ({ id, type }: Item) => {
+      const target = !type && recall(run, "owns", id);
+      return type ? this.ensure(type, id) : target && this.dependent(target, false);
+    };
+    await Promise.all([...run.inventory.items.values()].filter(({ pending }) => pending).map(announce));
+  }
+
   /** What is left of the annotation and the finalizer once the run has ended. It never adds to them. */
   final(primary: KubeObject): { annotation?: string; finalizer: boolean } {
     const { snapshot, inventory, outcome } = this.#run;
@@ -127,7 +139,10 @@ export class IntentLog {
   }
 
   #annotation(primary: KubeObject, choose: (list: List, stored: string[]) => string[]): string | undefined {
-    const { declared } = this.#run.snapshot.reconciler;
+    const {
+      record,
+      reconciler: { declared, revision },
+    } = this.#run.snapshot;
     const stored = readIntents(declared.name, primary);
     const known = { ...stored.kinds, ...this.#run.inventory.kinds };
     const intents: Intents = {};
@@ -140,6 +155,8 @@ export class IntentLog {
         if (kind && !declaredKind(declared, use, kindId)) (intents.kinds ??= {})[kindId] = kind;
       }
     }
-    return Object.keys(intents).length > 0 ? canonical(intents) : undefined;
+    if (Object.keys(intents).length === 0) return undefined;
+    const first = declared.selector.length > 0 && !record;
+    return canonical({ ...intents, revision: first ? revision : stored.revision });
   }
 }

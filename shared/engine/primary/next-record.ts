@@ -1,9 +1,8 @@
 import { unreachable } from "../../record/content.ts";
 import { canonical } from "../../record/hash.ts";
 import { parseId } from "../../record/ids.ts";
-import { type Input, inputKey, itemKey, type RunRecord } from "../../record/record.ts";
+import { type Input, inputKey, type Item, itemKey, type RunRecord } from "../../record/record.ts";
 import type { Run } from "../inventory/inventory.ts";
-import type { Scope } from "../outcome.ts";
 import { spawnedBy } from "../spawned.ts";
 
 const orNothing = <T>(values: Iterable<T>): T[] | undefined => {
@@ -29,13 +28,6 @@ export function nextRecord(run: Run): RunRecord {
   // An incomplete run keeps what it did not reach.
   const merged = (now: Iterable<string>, earlier: string[] = []) =>
     orNothing([...new Set([...now, ...(complete ? [] : earlier)])].sort());
-  const paths = (wanted: (scope: Scope) => boolean) =>
-    orNothing(
-      [...outcome.scopes.values()]
-        .filter(wanted)
-        .map(({ path }) => path)
-        .sort(),
-    );
 
   const items = [...inventory.items.values()];
   const inputs = inputsOf(run);
@@ -49,8 +41,10 @@ export function nextRecord(run: Run): RunRecord {
     seen: snapshot.signature,
     by: reconciler.version?.current,
     as: reconciler.for.version,
-    closed: paths(({ complete, path }) => complete && path !== ""),
-    open: paths(({ complete }) => !complete),
+    revision: reconciler.revision,
+    spec: snapshot.spec,
+    edited: (snapshot.edited && !complete) || undefined,
+    late: snapshot.sameRevision ? before?.late : undefined,
     items: orNothing(items),
     inputs: orNothing(inputs),
     kinds: kinds && Object.fromEntries(kinds),
@@ -62,10 +56,17 @@ export function nextRecord(run: Run): RunRecord {
   };
 }
 
-/** Leaves out what depends on timing, so that a run that changed nothing writes nothing. */
-export const essenceOf = ({ items = [], inputs = [], ...rest }: RunRecord): string =>
-  canonical({
+/**
+ * Leaves out what depends on timing, so that a run that changed nothing writes nothing. `anyRevision` also
+ * leaves out what only tells which code ran, which is no change to show in a plan.
+ */
+export function essenceOf({ items = [], inputs = [], ...rest }: RunRecord, anyRevision: boolean): string {
+  const ignored = anyRevision ? { revision: undefined, spec: undefined, markerIn: undefined } : {};
+  const lasting = ({ at: _at, wave: _wave, old, ...item }: Item) => (anyRevision ? item : { ...item, old });
+  return canonical({
     ...rest,
-    items: Object.fromEntries(items.map(({ at: _at, wave: _wave, ...item }) => [itemKey(item), item])),
+    ...ignored,
+    items: Object.fromEntries(items.map((item) => [itemKey(item), lasting(item)])),
     inputs: Object.fromEntries(inputs.map(({ version, ...input }) => [inputKey(input), version])),
   });
+}

@@ -2,6 +2,7 @@ import { hasCode } from "../../kube/errors.ts";
 import type { KindInfo } from "../../kube/object.ts";
 import { hexDigest } from "../../record/hash.ts";
 import { describeId, type Target, targetOf } from "../../record/ids.ts";
+import { hasFinalizer } from "../../record/record.ts";
 import { writeState } from "../cluster/state-namespace.ts";
 import type { Run } from "../inventory/inventory.ts";
 import { explained } from "../problems.ts";
@@ -18,10 +19,14 @@ export const orphanMarkerKind: KindInfo = {
   namespaced: true,
 };
 
-const markerOf = ({ owner, primary, reconciler }: Snapshot): Target =>
+/** Set for a primary that has no namespace of its own to hold the marker. */
+export const markerNamespace = ({ primary, reconciler }: Snapshot): string | undefined =>
+  primary.metadata.namespace ? undefined : reconciler.stateNamespace;
+
+const markerOf = (snapshot: Snapshot, namespace = markerNamespace(snapshot)): Target =>
   targetOf(orphanMarkerKind, {
-    name: `opless-${hexDigest(owner.id, owner.uid)}`,
-    namespace: primary.metadata.namespace ?? reconciler.stateNamespace,
+    name: `opless-${hexDigest(snapshot.owner.id, snapshot.owner.uid)}`,
+    namespace: snapshot.primary.metadata.namespace ?? namespace,
   });
 
 /** Returns whether the marker now exists. */
@@ -44,16 +49,44 @@ export async function createMarker({ snapshot, cluster }: Run): Promise<boolean>
 }
 
 export async function deleteMarker({ snapshot, cluster }: Run): Promise<void> {
-  await cluster.write({}, (kube, { signal }) =>
-    kube.delete(orphanMarkerKind, markerOf(snapshot), { signal }),
-  );
+  await cluster
+    .write({}, (kube, { signal }) => kube.delete(orphanMarkerKind, markerOf(snapshot), { signal }))
+    .catch((error) => {
+      // A release that needs no finalizer has no right to it. Garbage collection removes it with the primary.
+      if (!hasCode(error, 403)) throw error;
+    });
 }
 
-/** Whether the primary is being deleted with `--cascade=orphan`. */
-export async function isOrphaning({ snapshot, cluster }: Run): Promise<boolean> {
-  const { deletionTimestamp, finalizers } = snapshot.primary.metadata;
+/** Whether earlier runs have left things that only a record would name. `kubectl replace` wipes the rest. */
+export async function isRecordLost({ snapshot, cluster }: Run): Promise<boolean> {
+  const { record, reconciler, primary } = snapshot;
+  if (record || hasFinalizer(reconciler.name, primary)) return !record;
+  const { ownStatus, patches } = reconciler.declared;
+  return !ownStatus && patches.length > 0 && (await cluster.get(markerOf(snapshot), true)) !== undefined;
+}
+
+/**
+ * Whether the primary is being deleted with `--cascade=orphan`. It is `"unknown"` if the marker may be in a
+ * namespace that is not known, or that the operator may no longer read.
+ */
+export async function isOrphaning({ snapshot, cluster }: Run): Promise<boolean | "unknown"> {
+  const { primary, record, reconciler } = snapshot;
+  const { deletionTimestamp, finalizers, namespace } = primary.metadata;
   if (!deletionTimestamp) return false;
   if (finalizers?.includes("orphan")) return true;
-  const marker = await cluster.get(markerOf(snapshot), true);
-  return marker !== undefined && !marker.metadata.ownerReferences?.length;
+  if (!hasFinalizer(reconciler.name, primary)) return false;
+  const recorded = /^[a-z0-9-]+$/.exec(record?.markerIn ?? "")?.[0];
+  const places = namespace
+    ? [namespace]
+    : [recorded ?? [], reconciler.stateNamespace, reconciler.formerly.stateNamespaces].flat();
+  let unreadable = false;
+  for (const place of new Set(places)) {
+    const marker = await cluster.get(markerOf(snapshot, place), true).catch((error) => {
+      if (!hasCode(error, 403)) throw error;
+      unreadable = true;
+    });
+    if (marker) return !marker.metadata.ownerReferences?.length;
+  }
+  // A deletion in the foreground removes the marker before we see it.
+  return unreadable || (!namespace && !recorded) ? "unknown" : false;
 }

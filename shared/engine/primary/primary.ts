@@ -25,7 +25,7 @@ export class PrimaryWriter {
   readonly #kind: KindInfo;
   #latest: KubeObject;
 
-  constructor({ snapshot, cluster }: Run) {
+  constructor({ snapshot, cluster }: Pick<Run, "snapshot" | "cluster">) {
     this.#cluster = cluster;
     this.#kind = snapshot.reconciler.for;
     this.#latest = snapshot.primary;

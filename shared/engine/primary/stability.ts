@@ -22,9 +22,9 @@ export const wantsExplanation = (run: Run): boolean =>
   (run.snapshot.record?.streak?.score ?? 0) > fullScore / 2 && !wasAskedFor(run);
 
 /** A user's edit or new code. Such a run is never limited, and ends the streak. */
-function wasAskedFor({ snapshot: { record, signature, primary, trigger, reconciler } }: Run): boolean {
-  if (!record || trigger.cause === "reload") return true;
-  return record.by !== reconciler.version?.current || (record.seen !== signature && !wasPatchedLast(primary));
+function wasAskedFor({ snapshot: { record, signature, primary, reconciler } }: Run): boolean {
+  if (!record) return true;
+  return record.revision !== reconciler.revision || (record.seen !== signature && !wasPatchedLast(primary));
 }
 
 /** What the run wrote apart from the primary's status, each with whether that only undid another's change. */

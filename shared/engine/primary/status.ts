@@ -2,6 +2,7 @@ import type { Change } from "../../events/result.ts";
 import { isMap, type JsonMap } from "../../kube/json.ts";
 import type { AnyObject, Condition, KubeObject } from "../../kube/object.ts";
 import { same } from "../../record/hash.ts";
+import { pendingDeletions, whyPending } from "../../record/pending.ts";
 import type { RunRecord } from "../../record/record.ts";
 import type { Run } from "../inventory/inventory.ts";
 import type { Problem } from "../problems.ts";
@@ -16,16 +17,48 @@ export const timestamp = (): string => new Date().toISOString().replace(/\.\d+/,
 function ownTypes({ snapshot }: Run) {
   const { condition = "Ready" } = snapshot.reconciler;
   const prefix = condition.replace(/Ready$/, "");
-  return { ready: condition, stalled: `${prefix}Stalled`, unstable: `${prefix}Unstable` };
+  return {
+    ready: condition,
+    stalled: `${prefix}Stalled`,
+    unstable: `${prefix}Unstable`,
+    pending: `${prefix}PendingDeletion`,
+  };
 }
 
-function outcomeConditions(run: Run, problem: Problem | undefined, slowed?: Instability): Condition[] {
-  const { ready, stalled, unstable } = ownTypes(run);
+const mostNamed = 10;
+
+/** The reason and message of the `PendingDeletion` condition, if anything waits. */
+export function pendingReport(
+  { snapshot }: Run,
+  { items = [] }: RunRecord,
+): Pick<Problem, "reason" | "message"> | undefined {
+  const all = pendingDeletions(items);
+  if (all.length === 0) return undefined;
+  const { name, namespace } = snapshot.primary.metadata;
+  const command = `opless approve ${snapshot.reconciler.for.kind.toLowerCase()}/${name}${namespace ? ` -n ${namespace}` : ""}`;
+  const lines = [
+    ...all.slice(0, mostNamed).map((each) => `${each.title} ${whyPending(each)}.`),
+    ...(all.length > mostNamed ? [`${all.length - mostNamed} more wait too.`] : []),
+    `What is asked for again is taken back as it is. To delete now, run "${command}".`,
+  ];
+  const reason = all.every((each) => each.reason === "delay") ? "PruneAfter" : "AwaitingApproval";
+  return { reason, message: lines.join("\n") };
+}
+
+function outcomeConditions(
+  run: Run,
+  problem: Problem | undefined,
+  slowed?: Instability,
+  record?: RunRecord,
+): Condition[] {
+  const { ready, stalled, unstable, pending } = ownTypes(run);
+  const waiting = record && pendingReport(run, record);
   const { reason, message } = problem ?? { reason: "Reconciled", message: "" };
   return [
     { type: ready, status: problem ? "False" : "True", reason, message },
     ...(problem?.state === "stalled" ? [{ type: stalled, status: "True", reason, message } as const] : []),
     ...(slowed ? [{ type: unstable, status: "True", ...slowed } as const] : []),
+    ...(waiting ? [{ type: pending, status: "True", ...waiting } as const] : []),
   ];
 }
 
@@ -83,7 +116,9 @@ export function nextStatus(
   const existing = conditionsOf(primary);
   const authored = next?.withoutFields ? [] : outcome.conditions.values();
   const fresh = new Map<string, Condition>();
-  for (const condition of next ? [...authored, ...outcomeConditions(run, next.problem, next.unstable)] : []) {
+  for (const condition of next
+    ? [...authored, ...outcomeConditions(run, next.problem, next.unstable, next.record)]
+    : []) {
     const previous = existing.find(
       ({ type, status }) => type === condition.type && status === condition.status,
     );

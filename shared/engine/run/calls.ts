@@ -1,65 +1,178 @@
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
-import { OplessError } from "../../kube/errors.ts";
+import { messageOf, OplessError } from "../../kube/errors.ts";
 import type { Run } from "../inventory/inventory.ts";
 import type { Scope } from "../outcome.ts";
-import { currentScope } from "./scope.ts";
+import { Failure } from "../problems.ts";
+import { Branches } from "./branches.ts";
+import { currentScope, within } from "./scope.ts";
 import { graceMs, type Supervisor } from "./supervise.ts";
 
-/** The calls that the author's function has made, so that none outlives the run. */
+/** How long a function that has returned is given for the work that it has left running. */
+const branchPatienceMs = 1000;
+/** A loop of calls that need no request lets other work run this often. */
+const callsPerTurn = 100;
+/** A loop that meets the same error more often than this is slowed down or, after the run, suspended for good. */
+const [mostRepeats, repeatPauseMs] = [10, 100];
+
+/** A method of `ctx`, and where it was called. */
+interface Call {
+  name: string;
+  stack?: string;
+}
+
+/** One that only reads can be left unawaited, as nothing depends on its end. */
+const reads = new Set(["get", "list", "kind", "probe", "read"]);
+
+/** The calls that the author's function makes. None outlives the run, and none goes unawaited unnoticed. */
 export class Calls {
   readonly #run: Run;
   readonly #supervisor: Supervisor;
-  readonly #open = new Map<Promise<unknown>, "effect" | "scope">();
-  #closed = false;
+  readonly #onLate: (failure: Failure) => void;
+  readonly #branches = new Branches();
+  readonly #open = new Map<Promise<unknown>, Call & { scope: Scope }>();
+  readonly #repeats = new Map<string, number>();
+  #count = 0;
+  #closed?: { complete: boolean };
+  #unawaited?: Failure;
 
-  constructor(run: Run, supervisor: Supervisor) {
+  /** `onLate` is told of the first call that arrives after a run that had passed for complete. */
+  constructor(run: Run, supervisor: Supervisor, onLate: (failure: Failure) => void) {
     this.#run = run;
     this.#supervisor = supervisor;
+    this.#onLate = onLate;
   }
 
-  /** The scope of the caller. Throws if the run is over. */
-  scope(): Scope {
-    this.#run.signal.throwIfAborted();
-    if (this.#closed) throw new OplessError("This run has ended. Await every ctx call before returning.");
-    return currentScope(this.#run);
+  /** Admits a call, and returns the caller's scope. There is none once the run has ended. */
+  admit(name: string): Scope | undefined {
+    const scope = currentScope(this.#run);
+    if (this.#closed) {
+      if (this.#closed.complete && !this.#unawaited)
+        this.#onLate(this.#notAwaited(this.#here(name), "was called after its run had ended"));
+      return undefined;
+    }
+    if (scope.complete) this.#failAll(this.#here(name), "was called after the function had returned");
+    return scope;
   }
 
   /** An error marks the caller's scope as incomplete, whether or not the author catches it. */
-  start<T>(work: (scope: Scope) => Promise<T>, type: "effect" | "scope" = "effect"): Promise<T> {
-    const result = (async () => work(this.scope()))();
-    const scope = currentScope(this.#run);
-    const settled = result
-      .catch((error) => !this.#closed && this.#run.outcome.fail(scope, error))
-      .then(() => {
-        this.#open.delete(settled);
+  start<T>(name: string, work: (scope: Scope) => Promise<T>): Promise<T> {
+    const run = this.#run;
+    const call = reads.has(name) ? { name } : this.#here(name);
+    const admitted = this.admit(name);
+    const scope = admitted ?? run.outcome.root;
+    const attempt = async () => {
+      try {
+        run.signal.throwIfAborted();
+        if (!admitted) throw new OplessError("This run has ended. Await every ctx call before returning.");
+        const value = await work(scope);
+        if (++this.#count % callsPerTurn === 0) await setImmediate();
+        return value;
+      } catch (error) {
+        if (!this.#closed) run.outcome.fail(scope, error);
+        await this.#slowRepeats(error);
+        throw error;
+      } finally {
         this.#supervisor.progressed();
-      });
-    this.#open.set(settled, type);
-    return result;
+      }
+    };
+    return within({ run, scope }, () => {
+      const result = attempt();
+      const close = () => this.#open.delete(settled);
+      const settled: Promise<unknown> = result.then(close, close);
+      this.#open.set(settled, Object.assign(call, { scope }));
+      return result;
+    });
+  }
+
+  /** Runs the author's code as a scope, and notes how it ends. */
+  async enter(scope: Scope, part: () => unknown): Promise<void> {
+    const run = this.#run;
+    try {
+      scope.finish(
+        await within({ run, scope, onPromise: this.#branches.onPromise }, () =>
+          Promise.resolve(part()).then(),
+        ),
+      );
+    } catch (error) {
+      if (!this.#closed) run.outcome.fail(scope, error);
+    }
+    if (!scope.complete || this.#closed) return;
+    const left = this.#openIn(scope);
+    if (left) this.#failAll(left, "was still running when the function returned");
   }
 
   /** Runs the author's function, and then lets every branch that it started come to its end. */
   async finish(describe: () => unknown): Promise<void> {
     const { outcome, signal } = this.#run;
     const body = async () => {
-      try {
-        outcome.root.finish(await describe());
-      } catch (error) {
-        if (!this.#closed) outcome.fail(outcome.root, error);
-      }
+      await this.enter(outcome.root, describe);
       // A branch beside a failed one may be between two calls.
       if (!outcome.root.complete) await setImmediate();
+      await this.#drain();
+      await this.#awaitBranches();
       await this.#drain();
     };
     // What a stopped function would have asked for next is unknown, so nothing may be pruned.
     if (!(await this.#untilStopped(body(), () => this.#drain()))) outcome.failAll(signal.reason);
-    this.#closed = true;
+    this.#closed = { complete: outcome.complete };
   }
 
   /** Waits for work of the engine's own, which may call an external resource that hangs. */
-  async settle(work: Promise<void>): Promise<void> {
-    const { outcome, signal } = this.#run;
-    if (!(await this.#untilStopped(work, () => work))) outcome.note(outcome.root, signal.reason);
+  async settle(work: () => Promise<void>): Promise<void> {
+    const run = this.#run;
+    const working = within({ run, scope: run.outcome.root }, work);
+    if (!(await this.#untilStopped(working, () => working)))
+      run.outcome.note(run.outcome.root, run.signal.reason);
+  }
+
+  #openIn(scope: Scope): Call | undefined {
+    for (const call of this.#open.values()) if (call.scope === scope && !reads.has(call.name)) return call;
+    return undefined;
+  }
+
+  /** The stack is worked out only if it is read. */
+  #here(name: string): Call {
+    const call = { name };
+    Error.captureStackTrace(call);
+    return call;
+  }
+
+  #notAwaited({ name, stack = "" }: Call, what: string): Failure {
+    const frames = stack.split("\n").slice(1);
+    const place = callerIn(frames);
+    const message =
+      `A call of ${name}()${place ? ` at ${place}` : ""} ${what}, so nothing is deleted. ` +
+      `Await every branch: write Promise.all(list.map(…)) in place of list.forEach(async …).`;
+    return (this.#unawaited ??= new Failure("NotAwaited", message));
+  }
+
+  #failAll(call: Call, what: string): void {
+    this.#run.outcome.failAll(this.#notAwaited(call, what));
+  }
+
+  /** Gives a branch that is between two calls the time to show itself, and more so before anything is deleted. */
+  async #awaitBranches(): Promise<void> {
+    const { inventory, outcome } = this.#run;
+    const prunes = [...inventory.items].some(
+      ([key, { pending }]) => !inventory.requested.has(key) && pending !== "consent",
+    );
+    let timer: NodeJS.Timeout | undefined;
+    const ended = this.#branches.ended(prunes, (error) => {
+      if (!this.#closed && outcome.complete) outcome.failAll(error);
+    });
+    const late = new Promise<true>((resolve) => (timer = setTimeout(resolve, branchPatienceMs, true)));
+    if (await Promise.race([ended, late])) outcome.noteRunningWork();
+    clearTimeout(timer);
+    // The end of a branch that has just thrown, or the call that follows its last await, may be due.
+    if (prunes) await setImmediate();
+  }
+
+  async #slowRepeats(error: unknown): Promise<void> {
+    const message = messageOf(error);
+    const repeats = (this.#repeats.get(message) ?? 0) + 1;
+    this.#repeats.set(message, repeats);
+    if (repeats <= mostRepeats) return;
+    await (this.#closed ? new Promise(() => {}) : sleep(repeatPauseMs));
   }
 
   /** Whether `work` ended before the run was stopped. If not, effects have until the deadline to settle. */
@@ -74,12 +187,18 @@ export class Calls {
   }
 
   async #drain(): Promise<void> {
-    for (;;) {
+    while (!this.#closed) {
       // Once the run is stopped, a scope is only the author's code, which can have no further effect.
-      const open = [...this.#open].filter(([, type]) => !this.#run.signal.aborted || type === "effect");
+      const open = [...this.#open].filter(([, { name }]) => !this.#run.signal.aborted || name !== "scope");
       if (open.length === 0) return;
       await Promise.all(open.map(([settled]) => settled));
       await setImmediate();
     }
   }
+}
+
+/** The frames of this file and of `ctx` come first. Source maps keep their paths in a bundle. */
+function callerIn(frames: string[]): string | undefined {
+  const places = frames.flatMap((frame) => /([^\s()]+:\d+):\d+\)?$/.exec(frame)?.[1] ?? []);
+  return places.find((place) => !/^node:|(?<!test)\/shared\/engine\//.test(place))?.replace(/.*\//, "");
 }

@@ -1,19 +1,22 @@
 import type { FinalizeContext } from "../../api/context.ts";
 import { digest } from "../../record/hash.ts";
-import { describeId } from "../../record/ids.ts";
+import { describeId, parseId } from "../../record/ids.ts";
+import { titleOf } from "../../record/pending.ts";
+import { hasFinalizer } from "../../record/record.ts";
 import { orphan } from "../dependents/ownership.ts";
 import type { Run } from "../inventory/inventory.ts";
 import { prune } from "../inventory/prune.ts";
-import { absentIfRemoved, recordDoubts, scanAll } from "../inventory/scan.ts";
-import { recall } from "../inventory/targets.ts";
+import { absentIfClusterGone, recordDoubts, scanAll } from "../inventory/scan.ts";
+import { whereServed } from "../inventory/served.ts";
+import { isCollectable, recall } from "../inventory/targets.ts";
 import { commit, withdraw } from "../primary/commit.ts";
 import { isOrphaning } from "../primary/orphan-marker.ts";
-import { explained, type Problem } from "../problems.ts";
+import { explained, type Problem, Waiting } from "../problems.ts";
 import { authorsCopy, contextOf, report } from "./context.ts";
 import { type Execution, itemTypes } from "./effects.ts";
 
 /** Steps of a cleanup that later runs must not repeat or forget. They are recorded as actions. */
-const steps = { finalized: digest("finalized"), orphaned: digest("orphaned") };
+export const steps = { finalized: digest("finalized"), orphaned: digest("orphaned") };
 
 async function orphanAll(run: Run): Promise<void> {
   const { inventory, outcome } = run;
@@ -21,8 +24,8 @@ async function orphanAll(run: Run): Promise<void> {
     ({ id, type }) => (!type && recall(run, "owns", id)) || [],
   );
   const orphanings = targets.map((target) =>
-    orphan(run, target)
-      .catch(absentIfRemoved)
+    whereServed(run, target, (served) => orphan(run, served))
+      .catch(absentIfClusterGone)
       .catch((error) =>
         outcome.note(outcome.root, explained(`release ${describeId(target.id)}`, error), target.cluster),
       ),
@@ -30,22 +33,46 @@ async function orphanAll(run: Run): Promise<void> {
   await Promise.all(orphanings);
 }
 
+/** With no orphan marker to go by, only the garbage collector knows how the primary was deleted. */
+function leaveToGarbageCollection({ snapshot, inventory }: Run): void {
+  for (const { id, type } of inventory.items.values()) {
+    if (!type && isCollectable(snapshot, parseId(id))) inventory.drop(id);
+  }
+}
+
+function reportStaying({ inventory, outcome }: Run, reason: string, why: string): void {
+  const titles = [...inventory.items.values()].map(titleOf);
+  const message = `${why}, so everything stays as it is${titles.length > 0 ? `: ${titles.join(", ")}` : ""}.`;
+  outcome.addEvent({ type: "Warning", reason, message });
+}
+
+/** Stops managing a primary that new code no longer selects. Selecting it again takes everything back. */
+export async function letGo({ run, intents }: Execution): Promise<void> {
+  reportStaying(
+    run,
+    "NoLongerSelected",
+    `This release of reconciler "${run.snapshot.reconciler.name}" does not select it`,
+  );
+  await withdraw(run, intents.writer);
+}
+
 /** Cleans up after a primary that is being deleted or has left the selector. Returns what holds that up. */
 export async function cleanUp(execution: Execution): Promise<Problem | undefined> {
   const { run, calls, intents } = execution;
   const { snapshot, outcome } = run;
-  const { record, reconciler } = snapshot;
+  const { record, reconciler, primary } = snapshot;
   const ctx = contextOf(execution);
   const done = (step: string) => record?.actions?.includes(step) ?? false;
   intents.holdFinalizer();
-  if ((await isOrphaning(run)) || done(steps.orphaned)) outcome.actionDone(steps.orphaned);
+  const cascade = await isOrphaning(run);
+  if (cascade || done(steps.orphaned)) outcome.actionDone(steps.orphaned);
 
   await calls.finish(async () => {
     // It runs again after an edit, as an annotation that is added meanwhile may ask for the dependents to stay.
     if (!reconciler.finalize || (done(steps.finalized) && record?.seen === snapshot.signature)) return;
     const orphaning = { value: outcome.actions.has(steps.orphaned) };
     const answer = await reconciler.finalize(
-      authorsCopy(snapshot),
+      authorsCopy(snapshot, { lenient: true }),
       Object.create(ctx, { orphaning }) as FinalizeContext,
     );
     if (answer === "orphan") outcome.actionDone(steps.orphaned);
@@ -55,7 +82,15 @@ export async function cleanUp(execution: Execution): Promise<Problem | undefined
     outcome.actionDone(steps.finalized);
     for (const { error, cluster } of await scanAll(run)) outcome.note(outcome.root, error, cluster);
     const orphaned = outcome.actions.has(steps.orphaned);
-    await calls.settle(orphaned ? orphanAll(run) : prune(run, itemTypes));
+    const unmarked = primary.metadata.deletionTimestamp && !hasFinalizer(reconciler.name, primary);
+    if (cascade === "unknown" || (unmarked && !orphaned)) leaveToGarbageCollection(run);
+    if (cascade === "unknown" && run.inventory.items.size > 0) {
+      reportStaying(run, "Orphaned", "It is not known whether it was deleted with --cascade=orphan");
+    }
+    await calls.settle(() => (orphaned ? orphanAll(run) : prune(run, itemTypes)));
+    if (!orphaned && [...run.inventory.items.values()].some(({ pending }) => pending)) {
+      outcome.note(outcome.root, new Waiting("PendingDeletion", `The cleanup waits for "opless approve".`));
+    }
     // The orphan marker may go only once the record says that the dependents are to stay.
     if (outcome.problems.length === 0 && orphaned === done(steps.orphaned))
       return void (await withdraw(run, intents.writer));
@@ -64,7 +99,7 @@ export async function cleanUp(execution: Execution): Promise<Problem | undefined
   // An incomplete run keeps the status fields, which are to stay while the cleanup lasts.
   outcome.root.interrupt();
   await recordDoubts(run);
-  report(run, ctx);
+  report(run);
   const problem = await commit(run, intents);
   if (!problem) await withdraw(run, intents.writer);
   return problem;

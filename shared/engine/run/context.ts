@@ -12,27 +12,28 @@ import { isOursToWrite, plainCopy } from "../dependents/content.ts";
 import { findKind, getInput, listInputs } from "../inventory/inputs.ts";
 import type { Run } from "../inventory/inventory.ts";
 import { checkCluster } from "../inventory/targets.ts";
-import { Scope } from "../outcome.ts";
+import { type KubeEvent, Scope } from "../outcome.ts";
 import { statusOf } from "../primary/status.ts";
 import { explained, type Problem, summarize, Waiting } from "../problems.ts";
 import type { Snapshot } from "../snapshot.ts";
-import { apply, type Execution, external, patch } from "./effects.ts";
-import { within } from "./scope.ts";
+import { apply, deleteDependent, deleteExternal, type Execution, external, patch } from "./effects.ts";
 
 // What the author's code is handed: its own copy of the primary, `ctx`, and the report.
 
-/** The primary, checked against its schema and free of our records. */
-export function authorsCopy({ primary, reconciler }: Snapshot): KubeObject {
+/** The primary, free of our records and checked against its schema. `lenient` lets one that fails the check pass. */
+export function authorsCopy({ primary, reconciler }: Snapshot, { lenient = false } = {}): KubeObject {
   const { managedFields: _fields, annotations, ...metadata } = primary.metadata;
   const { opless: _records, ...status } = statusOf(primary);
+  let copy: KubeObject | undefined;
   try {
-    const copy = structuredClone({
+    copy = structuredClone({
       ...primary,
       metadata: { ...metadata, annotations: omitKeys(annotations, isOursToWrite) },
       ...("status" in primary && { status }),
     });
     return reconciler.for.parse?.(copy) ?? copy;
   } catch (cause) {
+    if (lenient) return copy ?? primary;
     const tooDeep = cause instanceof RangeError && "It is nested too deep to be read. Flatten its spec.";
     throw new TerminalError(tooDeep || messageOf(cause), { reason: "InvalidSpec", cause });
   }
@@ -44,7 +45,7 @@ function problemAmong({ outcome, cluster }: Run, wanted: (problem: Problem) => b
 }
 
 async function enterScope(
-  run: Run,
+  { run, calls }: Execution,
   parent: Scope,
   name: string,
   part: () => unknown,
@@ -58,12 +59,10 @@ async function enterScope(
     throw new TerminalError(`The scope name "${name}" is empty or used twice. Give each scope its own.`);
   }
   outcome.enter(scope);
-  try {
+  await calls.enter(scope, () => {
     if (cluster) checkCluster(snapshot, scope.cluster as string);
-    scope.finish(await within(run, scope, part));
-  } catch (error) {
-    outcome.fail(scope, error);
-  }
+    return part();
+  });
   const problem = problemAmong(run, (each) => each.scope === scope.title);
   if (!problem) return { state: "ready", value: scope.returned?.value };
   return {
@@ -76,12 +75,30 @@ async function enterScope(
 async function runAction({ run, intents }: Execution, key: string, step: (signal: AbortSignal) => unknown) {
   const { snapshot, cluster, outcome, signal } = run;
   const done = digest(snapshot.owner.uid, key);
+  run.inventory.reserve(done.length + 3);
   if (!snapshot.record?.actions?.includes(done)) {
     await intents.finalizer();
     await cluster.perform(async () => step(signal));
     cluster.changed("run", `action ${key}`);
   }
   outcome.actionDone(done);
+}
+
+function setStatus({ snapshot, outcome }: Run, fields: object): void {
+  const { kind, ownStatus } = snapshot.reconciler.for;
+  if (!ownStatus) throw new TerminalError(`The status of a ${kind} is not ours to write. Use ctx.event.`);
+  for (const [key, value] of Object.entries(fields))
+    outcome.setStatus(key, plainCopy(value, `status.${key}`));
+}
+
+type ConditionArguments = Parameters<Context["condition"]>;
+
+function setCondition(
+  { outcome }: Run,
+  ...[type, holds, { reason = type, message = "" } = {}]: ConditionArguments
+): void {
+  const status = holds === "Unknown" ? holds : holds ? "True" : "False";
+  outcome.setCondition({ type, status, reason: reason || undefined, message });
 }
 
 /** The `ctx` of one run. */
@@ -92,56 +109,62 @@ export function contextOf(execution: Execution): Context {
   /** Makes a method of a function that takes the state and the caller's scope first. */
   const call =
     <State, Args extends unknown[]>(
+      name: string,
       state: State,
       method: (state: State, scope: Scope, ...args: Args) => Promise<unknown>,
     ) =>
     (...args: Args) =>
-      calls.start((scope) => method(state, scope, ...args));
+      calls.start(name, (scope) => method(state, scope, ...args));
+  /** A method that only notes something. After the run it does nothing, as a throw from a timer ends the process. */
+  const note =
+    <Args extends unknown[]>(name: string, method: (scope: Scope, ...args: Args) => void) =>
+    (...args: Args) => {
+      const scope = calls.admit(name);
+      if (scope) method(scope, ...args);
+      else run.log().warn(`ctx.${name} was called after its run had ended, and has no effect.`);
+    };
 
   const ctx = {
-    apply: call(execution, apply),
-    patch: call(execution, patch),
-    external: call(execution, external),
-    get: call(run, getInput),
-    list: call(run, listInputs),
-    kind: call(run, findKind),
+    apply: call("apply", execution, apply),
+    patch: call("patch", execution, patch),
+    external: call("external", execution, external),
+    delete: call("delete", execution, deleteDependent),
+    deleteExternal: call("deleteExternal", execution, deleteExternal),
+    get: call("get", run, getInput),
+    list: call("list", run, listInputs),
+    kind: call("kind", run, findKind),
     probe: () =>
-      calls.start((scope) =>
+      calls.start("probe", (scope) =>
         cluster.probe(scope.cluster).catch((error) => Promise.reject(explained("probe the cluster", error))),
       ),
     action: (key: string, step: (signal: AbortSignal) => unknown) =>
-      calls.start(async () => {
+      calls.start("action", async () => {
         if (!actions.has(key)) actions.set(key, runAction(execution, key, step));
         await actions.get(key);
       }),
     scope: (name: string, part: (ctx: Context) => unknown, options?: { cluster?: ClusterRef }) =>
-      calls.start((parent) => enterScope(run, parent, name, () => part(ctx), options?.cluster), "scope"),
+      calls.start("scope", (parent) =>
+        enterScope(execution, parent, name, () => part(ctx), options?.cluster),
+      ),
 
-    status(fields: object) {
-      const { kind, ownStatus } = snapshot.reconciler.for;
-      if (!ownStatus) throw new TerminalError(`The status of a ${kind} is not ours to write. Use ctx.event.`);
-      for (const [key, value] of Object.entries(fields))
-        outcome.setStatus(key, plainCopy(value, `status.${key}`));
-    },
-    condition(type: string, holds: boolean | "Unknown", { reason = type, message = "" } = {}) {
-      const status = holds === "Unknown" ? holds : holds ? "True" : "False";
-      outcome.setCondition({ type, status, reason: reason || undefined, message });
-    },
-    event(reason: string, message: string, type: "Normal" | "Warning" = "Normal") {
-      outcome.addEvent({ type, reason, message });
-    },
-    wait(reason: string, message: string): never {
+    status: note("status", (_, fields: object) => setStatus(run, fields)),
+    condition: note("condition", (_, ...args: ConditionArguments) => setCondition(run, ...args)),
+    event: note("event", (_, reason: string, message: string, type: KubeEvent["type"] = "Normal") =>
+      outcome.addEvent({ type, reason, message }),
+    ),
+    wait: note("wait", (scope, reason: string, message: string) => {
+      run.signal.throwIfAborted();
       const waiting = new Waiting(reason, message);
-      outcome.fail(calls.scope(), waiting);
+      outcome.fail(scope, waiting);
       throw waiting;
-    },
-    recheck(when: { every?: Duration; at?: Date | number }) {
+    }),
+    recheck: note("recheck", (_, when: { every?: Duration; at?: Date | number }) => {
       if (when.every !== undefined)
         return outcome.recheckEvery(Math.max(milliseconds(when.every), shortestPeriodMs));
       const at = Number(when.at);
       if (Number.isNaN(at)) throw new TerminalError(`ctx.recheck needs "every" or a valid date as "at".`);
       if (at > snapshot.startedAt) outcome.recheckAt(at);
-    },
+    }),
     get log() {
       return run.log();
     },
@@ -152,7 +175,7 @@ export function contextOf(execution: Execution): Context {
 }
 
 /** Calls the author's `report`, once all else that the run does has been done. */
-export function report(run: Run, ctx: Context): void {
+export function report(run: Run): void {
   const { snapshot, outcome } = run;
   if (!snapshot.reconciler.report) return;
   const problemIn = (cluster: string | undefined) => {
@@ -167,7 +190,8 @@ export function report(run: Run, ctx: Context): void {
     return name ? [{ name, leaving: !scope, value: scope?.returned?.value, problem: problemIn(id) }] : [];
   });
   try {
-    snapshot.reconciler.report({ problem: problemIn(undefined), clusters }, ctx);
+    const ctx = { status: setStatus.bind(undefined, run), condition: setCondition.bind(undefined, run) };
+    snapshot.reconciler.report({ problem: problemIn(undefined), clusters }, ctx as Context);
   } catch (error) {
     outcome.fail(outcome.root, error);
   }

@@ -1,23 +1,27 @@
 import type { ApplyOptions } from "../../api/context.ts";
 import { TerminalError } from "../../api/errors.ts";
 import { milliseconds } from "../../api/reconciler.ts";
+import { retryOnConflict } from "../../kube/conflicts.ts";
 import { isKindNotServed } from "../../kube/errors.ts";
-import type { Kind, Ref } from "../../kube/object.ts";
+import type { Kind, KubeObject, Ref } from "../../kube/object.ts";
 import { describeId, type Target } from "../../record/ids.ts";
-import type { Item } from "../../record/record.ts";
+import { titleOf } from "../../record/pending.ts";
+import { type Item, itemKey } from "../../record/record.ts";
 import type { Applied } from "../dependents/apply.ts";
 import { contentOf, plainCopy } from "../dependents/content.ts";
-import { dependents, handleOf, observe } from "../dependents/dependent.ts";
+import { dependents, handleOf, observe, testLeave } from "../dependents/dependent.ts";
 import { Desired } from "../dependents/desired.ts";
 import { claimTarget } from "../externals/claims.ts";
 import { type AnyExternal, externals } from "../externals/external.ts";
+import { type ItemType, type ItemTypes, remove } from "../inventory/deletion.ts";
 import { awaitKind, waitIfUnserved } from "../inventory/inputs.ts";
-import type { ItemTypes, Run } from "../inventory/inventory.ts";
+import type { ItemRef, Run } from "../inventory/inventory.ts";
+import { whereServed } from "../inventory/served.ts";
 import { locate } from "../inventory/targets.ts";
 import type { Scope } from "../outcome.ts";
 import { patches } from "../patches/patch.ts";
 import type { IntentLog } from "../primary/intents.ts";
-import { rethrow, Waiting } from "../problems.ts";
+import { explained, rethrow, Waiting } from "../problems.ts";
 import type { Calls } from "./calls.ts";
 
 // The calls of ctx that ask for an item. Each checks its arguments, stores the intent, has the item's type
@@ -60,23 +64,31 @@ export function apply(
     namespace,
   });
   const content = desiredContent(run, target, object);
-  return inventory.request(target, content, async (wave) => {
-    const desired = new Desired(snapshot, target, content, options);
-    await intents.dependent(target, desired.keep);
-    let applied: Applied;
-    try {
-      applied = await dependents.ensure(run, desired);
-      inventory.settle(placed(applied.item, scope, wave));
-      if (options.once && !applied.item.done && !applied.predicted)
-        await observe(run, desired, { ready: true });
-    } catch (error) {
-      if (!isKindNotServed(error)) throw error;
-      // The other kinds go on. Nothing is pruned, as this may be the replacement for something.
-      outcome.fail(scope, awaitKind(run, target));
-      applied = { outcome: "unavailable", item: { id: target.id } };
-    }
-    return handleOf(run, desired, applied, (work) => calls.start(work));
-  });
+  const desired = new Desired(snapshot, target, content, options);
+  const { precious, createOnly, once, recreate, ignore, leave } = options;
+  const flags = [desired.keep, createOnly, once, leave].map(Boolean);
+  return inventory.request(
+    { id: target.id, scope: scope.path },
+    content,
+    { flags, precious, recreate: recreate || false, ignore },
+    async (wave) => {
+      await intents.dependent(target, desired.keep);
+      let applied: Applied;
+      try {
+        applied = await dependents.ensure(run, desired);
+        inventory.settle(placed({ ...applied.item, tested: undefined }, scope, wave));
+        if (leave && !applied.predicted) await testLeave(run, desired);
+        if (options.once && !applied.item.done && !applied.predicted)
+          await observe(run, desired, { ready: true });
+      } catch (error) {
+        if (!isKindNotServed(error)) throw error;
+        // The other kinds go on. Nothing is pruned, as this may be the replacement for something.
+        outcome.fail(scope, awaitKind(run, target));
+        applied = { outcome: "unavailable", item: { id: target.id } };
+      }
+      return handleOf(run, desired, applied, (name, work) => calls.start(name, work));
+    },
+  );
 }
 
 export function patch({ run, intents }: Execution, scope: Scope, kind: Kind, ref: Ref, fields: unknown) {
@@ -85,7 +97,7 @@ export function patch({ run, intents }: Execution, scope: Scope, kind: Kind, ref
   const target = locate(run, scope.cluster, "patches", kind, ref);
   const item = { id: target.id, type: "patch" } as const;
   const content = desiredContent(run, target, fields);
-  return run.inventory.request(item, content, async (wave) => {
+  return run.inventory.request({ ...item, scope: scope.path }, content, {}, async (wave) => {
     await intents.ensure("patch", target.id);
     run.inventory.settle(placed(item, scope, wave));
     const outcome = await patches
@@ -100,15 +112,9 @@ export function patch({ run, intents }: Execution, scope: Scope, kind: Kind, ref
   });
 }
 
-export function external(
-  { run, intents }: Execution,
-  scope: Scope,
-  resource: AnyExternal,
-  value: unknown,
-  options: { adopt?: boolean; keep?: boolean } = {},
-) {
-  const { snapshot, cluster, inventory, outcome } = run;
-  if (!snapshot.reconciler.externals.some(({ name }) => name === resource.name)) {
+/** The claim of an external resource, and its item. */
+function locateExternal(run: Run, resource: AnyExternal, value: unknown) {
+  if (!run.snapshot.reconciler.externals.some(({ name }) => name === resource.name)) {
     throw new TerminalError(`"${resource.name}" is not declared. Add it to "externals".`, {
       reason: "Undeclared",
     });
@@ -116,12 +122,21 @@ export function external(
   const desired = plainCopy(value, resource.name);
   const id = resource.id(desired);
   const target = claimTarget(run, resource.name, id);
-  const item = {
-    id: target.id,
-    type: "external",
-    title: cluster.masker.hide(`${resource.name} ${id}`),
-  } as const;
-  return inventory.request(item, desired, async (wave) => {
+  const title = run.cluster.masker.hide(`${resource.name} ${id}`);
+  return { desired, id, target, item: { id: target.id, type: "external", title } as const };
+}
+
+export function external(
+  { run, intents }: Execution,
+  scope: Scope,
+  resource: AnyExternal,
+  value: unknown,
+  options: { adopt?: boolean; keep?: boolean; precious?: boolean } = {},
+) {
+  const { inventory, outcome } = run;
+  const { desired, id, target, item } = locateExternal(run, resource, value);
+  const safeguards = { keep: Boolean(options.keep), precious: options.precious };
+  return inventory.request({ ...item, scope: scope.path }, desired, safeguards, async (wave) => {
     outcome.recheckEvery(resource.poll ? milliseconds(resource.poll) : defaultPollMs);
     const announce = async () => {
       await (options.keep ? intents.finalizer() : intents.ensure("external", target.id));
@@ -129,4 +144,40 @@ export function external(
     };
     return externals.ensure(run, { ...options, resource, id, desired, target, announce });
   });
+}
+
+/** The code's own consent. It reads the item each time, so that it also finds one that no record names. */
+function deleteItem(run: Run, scope: Scope, type: ItemType, item: ItemRef, target: Target, uid?: string) {
+  const title = titleOf(item);
+  const attempt = async (served: Target) => {
+    const proof = await type.prove(run, served);
+    if (proof?.keep) {
+      const message = `Cannot delete ${title}: it is kept. Apply it with keep: false first, or delete it by hand.`;
+      throw new TerminalError(message, { reason: "Kept" });
+    }
+    return remove(uid && proof?.uid !== uid ? undefined : proof, { type: "consent" });
+  };
+  return run.inventory.request({ ...item, scope: scope.path }, "deleted", {}, async () => {
+    const decision = await whereServed(run, target, (served) => retryOnConflict(() => attempt(served))).catch(
+      (error) => {
+        throw explained(`delete ${title}`, error);
+      },
+    );
+    const deleted = decision?.verdict === "delete";
+    if (deleted || !uid) run.inventory.drop(itemKey(item));
+    return { outcome: deleted ? "deleted" : "absent" };
+  });
+}
+
+export function deleteDependent({ run }: Execution, scope: Scope, kind: Kind, object: Ref | KubeObject) {
+  const ref: Ref & { uid?: string } = object && "metadata" in object ? object.metadata : object;
+  if (!ref?.name)
+    throw new TerminalError(`Cannot delete a ${kind.kind} with no name.`, { reason: "InvalidName" });
+  const target = locate(run, scope.cluster, "owns", kind, ref);
+  return deleteItem(run, scope, dependents, { id: target.id }, target, ref.uid);
+}
+
+export function deleteExternal({ run }: Execution, scope: Scope, resource: AnyExternal, value: unknown) {
+  const { target, item } = locateExternal(run, resource, value);
+  return deleteItem(run, scope, externals, item, target);
 }

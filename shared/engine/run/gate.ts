@@ -1,7 +1,8 @@
 import compare from "semver/functions/compare.js";
 import valid from "semver/functions/valid.js";
 import { describe } from "../../kube/object.ts";
-import { pausedAnnotation } from "../../record/names.ts";
+import { intentsAnnotation, pausedAnnotation } from "../../record/names.ts";
+import { isLaterFormat } from "../../record/record.ts";
 import { Waiting } from "../problems.ts";
 import type { Snapshot } from "../snapshot.ts";
 
@@ -11,6 +12,9 @@ import type { Snapshot } from "../snapshot.ts";
 export function handledByNewer({ stored, record, reconciler, primary }: Snapshot): string | undefined {
   const title = describe(reconciler.for, primary.metadata);
   if (stored.newer) return `${title} has a record from a newer release of opless. Upgrade this operator.`;
+  if (isLaterFormat(primary.metadata.annotations?.[intentsAnnotation(reconciler.name)])) {
+    return `${title} has intents from a newer release of opless. Upgrade this operator.`;
+  }
   const by = record?.by && valid(record.by);
   const { current, rollbackFrom } = reconciler.version ?? {};
   if (!by || [current, rollbackFrom].some((known) => known && compare(by, known) <= 0)) return undefined;

@@ -8,7 +8,7 @@ export const conditionFor = (name: string): string =>
   `${name.replace(/(?:^|-+)(.)/g, (_, letter: string) => letter.toUpperCase())}Ready`;
 
 /** Checks an operator file's default export, and gives each reconciler of a kind its own condition. */
-export function reconcilersOf(exported: unknown, source = "The operator"): Reconciler[] {
+export function reconcilersOf(exported: unknown, source = "The operator", revision?: string): Reconciler[] {
   const reconcilers = [exported].flat() as Reconciler[];
   if (reconcilers.length === 0 || !reconcilers.every((each) => each?.declared)) {
     throw new OplessError(
@@ -35,7 +35,13 @@ export function reconcilersOf(exported: unknown, source = "The operator"): Recon
     }
     names.add(each.name);
     conditions.add(`${kind} ${condition}`);
-    return { ...each, condition };
+    const former = reconcilers.find(({ formerly }) => formerly.names.includes(each.name));
+    if (former) {
+      throw new OplessError(
+        `Reconciler "${former.name}" names "${each.name}" in "formerly", and that one still exists. Remove one of the two.`,
+      );
+    }
+    return { ...each, condition, revision: revision ?? each.revision };
   });
 }
 

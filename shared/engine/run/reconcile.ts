@@ -1,6 +1,8 @@
-import type { Context } from "../../api/context.ts";
 import type { RunResult } from "../../events/result.ts";
+import { messageOf } from "../../kube/errors.ts";
+import type { KubeObject } from "../../kube/object.ts";
 import { describeId } from "../../record/ids.ts";
+import { pendingDeletions } from "../../record/pending.ts";
 import { eligibility, hasFinalizer } from "../../record/record.ts";
 import type { Logger } from "../../telemetry/log.ts";
 import type { Cluster, OpenCluster } from "../cluster/cluster.ts";
@@ -14,15 +16,18 @@ import { Outcome } from "../outcome.ts";
 import { commit } from "../primary/commit.ts";
 import { sendEvents } from "../primary/events.ts";
 import { IntentLog } from "../primary/intents.ts";
+import { recordLateCall } from "../primary/late-call.ts";
+import { isRecordLost } from "../primary/orphan-marker.ts";
 import { PrimaryGone } from "../primary/primary.ts";
-import { type Problem, Waiting } from "../problems.ts";
+import { explained, Failure, type Problem, Waiting } from "../problems.ts";
 import { type Snapshot, snapshotOf } from "../snapshot.ts";
 import { Calls } from "./calls.ts";
-import { cleanUp } from "./cleanup.ts";
+import { cleanUp, letGo } from "./cleanup.ts";
 import { authorsCopy, contextOf, report } from "./context.ts";
 import { type Execution, itemTypes } from "./effects.ts";
 import { handledByNewer, hold } from "./gate.ts";
 import { type Supervision, Supervisor } from "./supervise.ts";
+import { formerSnapshot, takeOver } from "./takeover.ts";
 
 /** What the runs of one process share. */
 export interface Environment {
@@ -51,26 +56,33 @@ export function runOf(snapshot: Snapshot, cluster: Cluster, log: Logger, signal:
   };
 }
 
-const executionOf = (run: Run, supervisor: Supervisor): Execution => ({
+const executionOf = (run: Run, supervisor: Supervisor, onLate: (failure: Failure) => void): Execution => ({
   run,
-  calls: new Calls(run, supervisor),
+  calls: new Calls(run, supervisor, onLate),
   intents: new IntentLog(run),
 });
 
 /** Calls the author's function. Returns when it, and every call that it made, has ended. */
-function callFunction({ run: { snapshot }, calls, intents }: Execution, ctx: Context): Promise<void> {
-  return calls.finish(async () => {
-    const { reconciler } = snapshot;
-    const primary = authorsCopy(snapshot);
+async function callFunction(execution: Execution): Promise<void> {
+  const { run, calls, intents } = execution;
+  const { snapshot, inventory, outcome } = run;
+  const { reconciler, record, sameRevision } = snapshot;
+  const ctx = contextOf(execution);
+  const storeFinalizer = async () => intents.finalizer()?.catch((error) => outcome.fail(outcome.root, error));
+  let primary: KubeObject;
+  try {
+    primary = authorsCopy(snapshot);
     if (reconciler.finalize) intents.holdFinalizer();
     // The first object in another cluster needs an intent too, and one write can carry both.
     if (!reconciler.declared.clusters) await intents.finalizer();
-    try {
-      await reconciler.reconcile(primary, ctx);
-    } finally {
-      await intents.finalizer();
-    }
-  });
+  } catch (error) {
+    return outcome.fail(outcome.root, error);
+  }
+  await calls.finish(() => reconciler.reconcile(primary, ctx));
+  await storeFinalizer();
+  if (inventory.overflow) outcome.failAll(inventory.overflow);
+  if (sameRevision && record?.late && outcome.complete)
+    outcome.failAll(new Failure("NotAwaited", record.late));
 }
 
 /** Under a minimum version, dependents with no mark are an unknown operator's work. A trial run finds them. */
@@ -80,8 +92,9 @@ async function findUnknownWork(run: Run, supervisor: Supervisor): Promise<Waitin
   const trial = executionOf(
     runOf(snapshot, dryCluster(cluster.reader)(snapshot), run.log(), run.signal),
     supervisor,
+    () => {},
   );
-  await callFunction(trial, contextOf(trial));
+  await callFunction(trial);
   const { unmarked } = trial.run.inventory;
   if (!unmarked) return undefined;
   trackObjects(run, unmarked.target, ownershipFields, [unmarked.live]);
@@ -90,14 +103,15 @@ async function findUnknownWork(run: Run, supervisor: Supervisor): Promise<Waitin
 }
 
 /** The steps of a run, in their order: gates, inventory, the author's function, pruning, commit. */
-async function execute(execution: Execution, supervisor: Supervisor): Promise<Ending> {
+async function execute(execution: Execution, supervisor: Supervisor): Promise<Ending | "again"> {
   const { run, calls, intents } = execution;
   const { snapshot, outcome } = run;
   const work = eligibility(snapshot.reconciler.declared, snapshot.primary, snapshot.stored);
   if (work === "deleting") return { outcome: "skipped", reason: "Deleting" };
   if (work === "notSelected") return { outcome: "skipped", reason: "NotSelected", code: work };
 
-  const newer = handledByNewer(snapshot);
+  const former = formerSnapshot(snapshot);
+  const newer = handledByNewer(snapshot) ?? (former && handledByNewer(former));
   if (newer) {
     outcome.addEvent({ type: "Warning", reason: "NewerOperator", message: newer });
     await sendEvents(run);
@@ -108,16 +122,31 @@ async function execute(execution: Execution, supervisor: Supervisor): Promise<En
     outcome.fail(outcome.root, held);
     return { ...endingOf(await commit(run, intents, { held: true }), "skipped"), outcome: "skipped" };
   }
-  if (work === "cleanUp") return endingOf(await cleanUp(execution), "finalized");
+  if (former) {
+    const failed = await takeOver(run, former, intents.writer).catch((error) => {
+      if (error instanceof PrimaryGone) throw error;
+      outcome.fail(outcome.root, explained("take over from an earlier release", error));
+      return true;
+    });
+    if (failed) return endingOf(await commit(run, intents, { unversioned: true }), "ready");
+    return intents.writer.latest === snapshot.primary ? { outcome: "ready" } : "again";
+  }
+  if (work === "cleanUp") {
+    const asked =
+      snapshot.primary.metadata.deletionTimestamp || snapshot.sameRevision || snapshot.reconciler.autoApprove;
+    if (asked) return endingOf(await cleanUp(execution), "finalized");
+    await letGo(execution);
+    return { outcome: "skipped", reason: "NoLongerSelected" };
+  }
 
-  const ctx = contextOf(execution);
-  await takeInventory(run);
+  await takeInventory(run, await isRecordLost(run));
   const unknown = await findUnknownWork(run, supervisor);
   if (unknown) outcome.fail(outcome.root, unknown);
-  else await callFunction(execution, ctx);
-  if (!run.signal.aborted) await calls.settle(prune(run, itemTypes));
+  else await callFunction(execution);
+  if (!run.signal.aborted) await calls.settle(() => prune(run, itemTypes));
+  await intents.announcePending();
   await recordDoubts(run);
-  report(run, ctx);
+  report(run);
   return endingOf(await commit(run, intents, { unversioned: unknown !== undefined }), "ready");
 }
 
@@ -131,35 +160,50 @@ export async function reconcile(
   const cluster = environment.open(snapshot);
   const supervisor = new Supervisor(snapshot, cluster, supervision);
   const run = runOf(snapshot, cluster, environment.log, supervisor.signal);
-  const execution = executionOf(run, supervisor);
+  let end = () => {};
+  const ended = new Promise<void>((resolve) => (end = resolve));
+  const execution = executionOf(run, supervisor, (failure) => {
+    const late = cluster.masker.message(failure.message);
+    const recording = ended.then(() =>
+      recordLateCall({ snapshot, cluster: environment.open(snapshot) }, late),
+    );
+    recording.catch((error) => run.log().error(`${late} This could not be recorded: ${messageOf(error)}`));
+  });
+  const { writer } = execution.intents;
+  const again = (latest: KubeObject) =>
+    reconcile(snapshotOf(reconciler, { ...trigger, hint: undefined }, latest), environment, supervision);
   let ending: Ending;
-  let cleanup: RunResult | undefined;
+  let next: Awaited<ReturnType<typeof again>> | undefined;
   supervisor.start();
   try {
-    ending = await execute(execution, supervisor);
+    const first = await execute(execution, supervisor);
+    ending = first === "again" ? (next = await again(writer.latest)).result : first;
   } catch (error) {
     if (!(error instanceof PrimaryGone)) throw error;
     ending = { outcome: "skipped", reason: error.reason };
     // The API server lets a delete through that it began before our finalizer landed. No event will bring
     // that primary back, so the run that added the finalizer has to clean up at once.
-    const { latest } = execution.intents.writer;
+    const { latest } = writer;
     if (!hasFinalizer(reconciler.name, primary) && hasFinalizer(reconciler.name, latest)) {
-      const deleted = {
+      next = await again({
         ...latest,
         metadata: { ...latest.metadata, deletionTimestamp: new Date().toISOString() },
-      };
-      cleanup = (await reconcile(snapshotOf(reconciler, trigger, deleted), environment, supervision)).result;
+      });
     }
   } finally {
     supervisor.end();
+    end();
   }
+  const pending =
+    ending.outcome === "finalized" ? [] : pendingDeletions((next?.run ?? run).inventory.items.values());
   const { masker } = cluster;
   const result = {
-    trigger,
     ...ending,
+    trigger,
     message: ending.message && masker.message(ending.message),
     stack: ending.stack && masker.hide(ending.stack),
-    changes: masker.hideIn([...cluster.changes, ...(cleanup?.changes ?? [])]),
+    changes: masker.hideIn([...cluster.changes, ...(next?.result.changes ?? [])]),
+    ...(pending.length > 0 && { pending }),
     durationMs: Date.now() - snapshot.startedAt,
   };
   return { result, run };

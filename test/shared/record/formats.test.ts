@@ -39,7 +39,7 @@ describe("what the first release stored", () => {
   test("a mark is read, and written the same today", () => {
     const { stamp } = readMark(place, near.metadata)!;
     const named = { ...place, ...near.metadata, id: objectId(ConfigMap, near.metadata) };
-    expect(near.metadata).toMatchObject(marksFor(owner, named, stamp));
+    expect(near.metadata).toMatchObject(marksFor(owner, named, { stamp }));
   });
 
   test("intents, a patch's ledger, a claim and an event are read", () => {
