@@ -58,6 +58,7 @@ export class Outcome {
   readonly #masker: Masker;
   readonly #scopes = new Map([["", this.root]]);
   readonly #problems: Problem[] = [];
+  readonly #problemsByScope = new Map<Scope, Problem[]>();
   readonly #noted = new Map<unknown, Set<Scope>>();
   readonly #status = new Map<string, unknown>();
   readonly #conditions = new Map<string, Condition>();
@@ -106,7 +107,13 @@ export class Outcome {
     const problem = problemOf(error);
     // Programs act on reasons, so one is masked only if all of it is a secret.
     if (this.#masker.hide(String(problem.reason)) === masked) problem.reason = "Masked";
-    this.#problems.push({ ...problem, scope: scope.title || undefined, cluster });
+    const placed = { ...problem, scope: scope.title || undefined, cluster };
+    this.#problems.push(placed);
+    if (!this.#problemsByScope.get(scope)?.push(placed)) this.#problemsByScope.set(scope, [placed]);
+  }
+
+  problemsIn(scope: Scope): readonly Problem[] {
+    return this.#problemsByScope.get(scope) ?? [];
   }
 
   /** Notes an error that leaves the scope incomplete, so that it prunes nothing. */

@@ -82,7 +82,7 @@ export const rethrow =
 const severity = { failed: 0, stalled: 1, waiting: 2 };
 
 /** One problem that stands for many. A retryable failure leads, as it decides that there is a retry. */
-export function summarize(problems: Problem[], { withScopes = true } = {}): Problem | undefined {
+export function summarize(problems: readonly Problem[], { withScopes = true } = {}): Problem | undefined {
   const lines = problems
     .map((each) => ({
       ...each,

@@ -29,7 +29,9 @@ export class Calls {
   readonly #supervisor: Supervisor;
   readonly #onLate: (failure: Failure) => void;
   readonly #branches = new Branches();
-  readonly #open = new Map<Promise<unknown>, Call & { scope: Scope }>();
+  readonly #open = new Map<Promise<unknown>, Call>();
+  /** The open calls of each scope that do more than read. */
+  readonly #writing = new Map<Scope, Set<Call>>();
   readonly #repeats = new Map<string, number>();
   #count = 0;
   #closed?: { complete: boolean };
@@ -77,9 +79,11 @@ export class Calls {
     };
     return within({ run, scope }, () => {
       const result = attempt();
-      const close = () => this.#open.delete(settled);
+      const writing = this.#writing.get(scope) ?? new Set();
+      if (!reads.has(name)) this.#writing.set(scope, writing.add(call));
+      const close = () => this.#open.delete(settled) && writing.delete(call);
       const settled: Promise<unknown> = result.then(close, close);
-      this.#open.set(settled, Object.assign(call, { scope }));
+      this.#open.set(settled, call);
       return result;
     });
   }
@@ -97,7 +101,7 @@ export class Calls {
       if (!this.#closed) run.outcome.fail(scope, error);
     }
     if (!scope.complete || this.#closed) return;
-    const left = this.#openIn(scope);
+    const [left] = this.#writing.get(scope) ?? [];
     if (left) this.#failAll(left, "was still running when the function returned");
   }
 
@@ -123,11 +127,6 @@ export class Calls {
     const working = within({ run, scope: run.outcome.root }, work);
     if (!(await this.#untilStopped(working, () => working)))
       run.outcome.note(run.outcome.root, run.signal.reason);
-  }
-
-  #openIn(scope: Scope): Call | undefined {
-    for (const call of this.#open.values()) if (call.scope === scope && !reads.has(call.name)) return call;
-    return undefined;
   }
 
   /** The stack is worked out only if it is read. */

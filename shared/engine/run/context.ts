@@ -39,8 +39,8 @@ export function authorsCopy({ primary, reconciler }: Snapshot, { lenient = false
   }
 }
 
-function problemAmong({ outcome, cluster }: Run, wanted: (problem: Problem) => boolean) {
-  const problem = summarize(outcome.problems.filter(wanted), { withScopes: false });
+function problemAmong({ cluster }: Run, problems: readonly Problem[]) {
+  const problem = summarize(problems, { withScopes: false });
   return problem && { ...problem, message: cluster.masker.hide(problem.message) };
 }
 
@@ -63,7 +63,7 @@ async function enterScope(
     if (cluster) checkCluster(snapshot, scope.cluster as string);
     return part();
   });
-  const problem = problemAmong(run, (each) => each.scope === scope.title);
+  const problem = problemAmong(run, outcome.problemsIn(scope));
   if (!problem) return { state: "ready", value: scope.returned?.value };
   return {
     state: problem.state === "waiting" ? "waiting" : "failed",
@@ -179,7 +179,10 @@ export function report(run: Run): void {
   const { snapshot, outcome } = run;
   if (!snapshot.reconciler.report) return;
   const problemIn = (cluster: string | undefined) => {
-    const problem = problemAmong(run, (each) => each.cluster === cluster);
+    const problem = problemAmong(
+      run,
+      outcome.problems.filter((each) => each.cluster === cluster),
+    );
     return problem && { reason: problem.reason, message: problem.message };
   };
   const scopes = new Map([...outcome.scopes.values()].reverse().map((scope) => [scope.cluster, scope]));
