@@ -50,11 +50,9 @@ export function versionOf(kind: KindInfo, object: KubeObject, { fields, ready }:
   const { uid, generation } = object.metadata;
   if (ready) return digest(uid, readinessOf(kind, object));
   const content = significantParts(object);
-  if (fields)
-    return digest(
-      uid,
-      fields.map((path) => valueAt(content, path)),
-    );
+  // Finalizers come and go all the time, so they count only for an input that names them.
+  const partAt = (path: string) => valueAt(/^metadata\.finalizers\b/.test(path) ? object : content, path);
+  if (fields) return digest(uid, fields.map(partAt));
   // Writing a record to a Deployment moves its generation, so there this must not count.
   const observed = (object as { status?: JsonMap }).status?.observedGeneration;
   return digest(uid, content, reconcilersRecordedOn(object).length > 0 || observed === generation);

@@ -1,6 +1,7 @@
 // Every name here is stored in clusters. Changing one needs a migration.
 
 export const markAnnotation = "opless.dev/mark";
+export const rewrittenAnnotation = "asked.opless.dev/digest";
 export const pausedAnnotation = "opless.dev/paused";
 
 export const ownerLabel = (reconciler: string): string => `owner.opless.dev/${reconciler}`;
@@ -18,7 +19,7 @@ export const isPatchManager = (manager: string): boolean => /^opless\/.+\//.test
 
 /** Whether an annotation is one that runs write about themselves. */
 export const isBookkeeping = (annotation: string): boolean =>
-  /^(record|intents|patch)\.opless\.dev\//.test(annotation);
+  /^(record|intents|patch|asked)\.opless\.dev\//.test(annotation);
 
 export const isOwnerLabel = (label: string): boolean => label.startsWith(ownerLabel(""));
 

@@ -19,6 +19,10 @@ const itemSchema = z.object({
   /** Items of one wave were asked for side by side. Later waves are deleted first. */
   wave: number,
   scope: text,
+  /** It sets a field that the server would keep if it were dropped, so it is read before an update. */
+  retains: flag,
+  /** Why the last attempt to write it failed. */
+  refused: text,
   /** How a `once` dependent ended. */
   done: z.optional(z.enum(["ready", "failed"])),
   /** An external resource, as messages name it. */

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { isMap, type JsonMap } from "../kube/json.ts";
 import { isSecret, type KindInfo, type KubeObject, type ObjectMeta } from "../kube/object.ts";
 import { digest } from "./hash.ts";
@@ -18,6 +19,8 @@ interface ContentRules {
   confidential: boolean;
   /** The values to mask in all that a run reports. */
   valuesOf(object: JsonMap): string[];
+  /** What is wrong with desired content, where the server's own refusal would quote a secret value. */
+  mistakeIn(content: Body): string | undefined;
   /** Desired content in the form in which it is applied. */
   normalize<T extends Body>(content: T): T;
   /** The part of desired content that a stamp may cover. */
@@ -33,13 +36,27 @@ interface ContentRules {
 const lastApplied = "kubectl.kubernetes.io/last-applied-configuration";
 const dataOf = (object: unknown): JsonMap => (isMap(object) && isMap(object.data) ? object.data : {});
 
+const isBase64 = (text: string) => text.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(text);
+
 const secret: ContentRules = {
   confidential: true,
 
   valuesOf: (object) =>
-    Object.values(dataOf(object)).flatMap((value) =>
-      typeof value === "string" ? Buffer.from(value, "base64").toString() : [],
-    ),
+    Object.values(dataOf(object)).flatMap((value) => {
+      if (typeof value !== "string") return [];
+      const bytes = Buffer.from(value, "base64");
+      // A binary value does not survive decoding, and is quoted as it is stored.
+      return isUtf8(bytes) ? bytes.toString() : [bytes.toString(), value];
+    }),
+
+  mistakeIn(content) {
+    const field = ["data", "stringData"].find((each) => content[each] != null && !isMap(content[each]));
+    if (field) return `${field} is not a map. Give each value a key.`;
+    const isEncoded = (value: unknown) => typeof value === "string" && isBase64(value.replace(/[\r\n]/g, ""));
+    const [key] =
+      Object.entries(dataOf(content)).find(([, value]) => value !== null && !isEncoded(value)) ?? [];
+    return key && `data.${key} is not base64 text. Encode it, or put it in stringData.`;
+  },
 
   // A key that is applied through stringData would stay behind when it is dropped.
   normalize(content) {
@@ -88,6 +105,7 @@ const secret: ContentRules = {
 const plain: ContentRules = {
   confidential: false,
   valuesOf: () => [],
+  mistakeIn: () => undefined,
   normalize: (content) => content,
   hashable: (content) => content,
   show: (side) => side,

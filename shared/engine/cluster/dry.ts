@@ -5,6 +5,7 @@ import type { Request } from "../../kube/transport.ts";
 import type { Target } from "../../record/ids.ts";
 import { contentRules } from "../../record/secrets.ts";
 import { Cluster, type OpenCluster, type Sides } from "./cluster.ts";
+import { hideInlined } from "./inlined.ts";
 import type { Reader } from "./reader.ts";
 
 /** Lists what a run would change, with both sides of each change. It has nothing to write with. */
@@ -36,7 +37,7 @@ class DryCluster extends Cluster {
     const both = sides?.();
     if (!both || !target) return both;
     const { show } = contentRules(target.kind);
-    return { before: show(both.before), after: show(both.after, both.before) };
+    return { before: show(hideInlined(both.before, both.after)), after: show(both.after, both.before) };
   }
 }
 

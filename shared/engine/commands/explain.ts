@@ -142,7 +142,7 @@ export class Explainer {
   }
 
   async #item(reconciler: string, item: Item): Promise<Explanation> {
-    const { id, type, title, scope, done, fingerprint } = item;
+    const { id, type, title, scope, done, fingerprint, refused } = item;
     const role = type ?? "dependent";
     const pending = pendingDeletionOf(item);
     if (type === "external")
@@ -152,6 +152,8 @@ export class Explainer {
       if (!object)
         return done ? { state: done, message: "it has finished and is gone" } : { state: "missing" };
       const live = await this.#live(target, object);
+      if (refused)
+        return { ...live, state: "failed", message: `the last run could not write it (${refused})` };
       const drifted =
         !type && fingerprint && fingerprintOf(reconciler, target, object)?.fingerprint !== fingerprint;
       const message = [live.message, drifted && "it has changed since the last run"]

@@ -4,7 +4,7 @@ import { hasCode, isKindNotServed } from "../../kube/errors.ts";
 import type { AnyObject, KubeObject } from "../../kube/object.ts";
 import { splitPath, valueAt } from "../../kube/paths.ts";
 import { describeId } from "../../record/ids.ts";
-import { absent, appliedEntry, fingerprintOf, namesOwner, readMark } from "../../record/mark.ts";
+import { absent, fingerprintOf, namesOwner, readMark } from "../../record/mark.ts";
 import { fieldManager } from "../../record/names.ts";
 import { readinessOf } from "../../record/readiness.ts";
 import { inputKey, type Item } from "../../record/record.ts";
@@ -14,13 +14,15 @@ import { wantsExplanation } from "../primary/stability.ts";
 import { explained, Waiting } from "../problems.ts";
 import { type Content, contentOf, withPaths } from "./content.ts";
 import type { Desired } from "./desired.ts";
-import { describeDifferences, managersOf } from "./managers.ts";
+import { appliedPart, describeDifferences, managersOf } from "./managers.ts";
 import { checkOwnership, giveUp, mayDelete, ownershipFields } from "./ownership.ts";
-import { contains, inOrder, overlay, project } from "./shapes.ts";
+import { Immutable } from "./refusals.ts";
+import { setsRetainedField } from "./retained.ts";
+import { contains, inOrder, overlay } from "./shapes.ts";
 import {
-  applyBody,
+  applyContent,
+  updateUnread,
   deleteToRecreate,
-  immutableFields,
   terminalIfFinal,
   update,
   writeMarks,
@@ -46,7 +48,8 @@ export async function applyDependent(run: Run, desired: Desired): Promise<Applie
     // The second reading follows a delete for `recreate`.
     const applied = (await withoutReading(run, desired)) ?? (await readAndApply()) ?? (await readAndApply());
     if (!applied) throw new Waiting("Terminating", `${describeId(target.id)} is being replaced.`);
-    return applied;
+    const retains = setsRetainedField(target.kind, desired.content) || undefined;
+    return { ...applied, item: { ...applied.item, retains } };
   } catch (error) {
     if (isKindNotServed(error)) throw error;
     // The watch on dependents does not show an object without our mark, so that one becomes an input.
@@ -78,16 +81,22 @@ async function withoutReading(run: Run, desired: Desired): Promise<Applied | und
   const adoptsAny = typeof options.adopt === "object" ? !options.adopt.when : options.adopt;
   const mayExist = wasRefused || adoptsAny || typeof options.createOnly === "function";
   const mayLeave = options.leave || snapshot.reconciler.leave;
+  // An earlier release did not record whether it had set a field that the server retains.
+  const mayRetain = item?.retains || setsRetainedField(target.kind, item?.old ? "unknown" : desired.content);
   const needsLive =
-    mayLeave || desired.comparedByReading || options.createOnly || options.ignore || wantsExplanation(run);
+    mayLeave ||
+    mayRetain ||
+    desired.comparedByReading ||
+    options.createOnly ||
+    options.ignore ||
+    wantsExplanation(run);
   try {
     if (!item) return mayExist ? undefined : await create(run, desired);
     // The record may be forged. Only a fingerprint has been compared with a mark, by the watcher or a list.
     const proven = inventory.verified && item.fingerprint && item.fingerprint !== absent;
     if (needsLive || !proven || !item.stamp || !item.uid) return undefined;
     const stamp = desired.newStamp(cluster);
-    // The server answers 409 if the object is gone, and 422 if another has taken its name.
-    const reply = await applyBody(run, desired, desired.body(desired.content, stamp, { uid: item.uid }));
+    const reply = await updateUnread(run, desired, item.uid, stamp);
     run.outcome.noteUpdate(target.id, { repair: false });
     cluster.changed("update", target);
     return { outcome: "updated", item: itemOf(run, desired, reply, stamp) };
@@ -108,7 +117,7 @@ async function create(run: Run, desired: Desired): Promise<Applied> {
   }
   const stamp = desired.newStamp(cluster);
   // No stored object has this resource version, so the server answers 409 if the name is taken.
-  const reply = await applyBody(run, desired, desired.body(content, stamp, { resourceVersion: "1" }));
+  const reply = await applyContent(run, desired, content, stamp, { resourceVersion: "1" });
   cluster.changed("create", target, () => ({ after: desired.show(content) }));
   const predicted = reply ? undefined : desired.show(content);
   return { outcome: "created", item: itemOf(run, desired, reply, stamp), predicted };
@@ -136,14 +145,14 @@ async function afterReading(run: Run, desired: Desired): Promise<Applied | undef
     throw new Waiting("Terminating", message);
   }
   const mark = readMark(target, live.metadata);
-  const current =
-    desired.matches(mark?.stamp) && (!desired.comparedByReading || contains(live.data, managed.data));
+  const rewritten = mark && desired.comparedByReading && contains(live.metadata, desired.receipt(mark.stamp));
+  const byValue = desired.comparedByReading && !rewritten;
+  const current = desired.matches(mark?.stamp) && (!byValue || contains(live.data, managed.data));
   const stamp = current ? mark.stamp : desired.newStamp(cluster);
   const item = itemOf(run, desired, live, stamp);
   const drifted = item.fingerprint !== recorded?.fingerprint || !recorded?.stamp;
   const intact =
-    options.createOnly ||
-    ((desired.comparedByReading ? contains(live, managed) : !drifted) && inOrder(live, managed));
+    options.createOnly || ((byValue ? contains(live, managed) : !drifted) && inOrder(live, managed));
   if (intact && contains(live.metadata, desired.marks(stamp, mark)))
     return { outcome: "unchanged", item: { ...item, done } };
 
@@ -169,13 +178,18 @@ async function replace(
       ? writeMarks(run, desired, live, stamp)
       : update(run, desired, live, content, stamp, how));
   } catch (error) {
-    if (!options.recreate || !mayDelete(owner, target, live) || !immutableFields(error)) throw error;
+    if (
+      !options.recreate ||
+      !mayDelete(owner, target, live) ||
+      !(error instanceof Immutable && error.recreatable)
+    )
+      throw error;
     return void (await deleteToRecreate(run, desired, live, stamp));
   }
-  run.cluster.changed("update", target, () => {
-    const owned = project(live, content, appliedEntry(owner.reconciler, live.metadata)?.fieldsV1);
-    return { before: desired.show(contentOf(target.kind, owned, "")), after: desired.show(content) };
-  });
+  run.cluster.changed("update", target, () => ({
+    before: desired.show(appliedPart(owner.reconciler, target.kind, live, content)),
+    after: desired.show(content),
+  }));
   const predicted = reply ? undefined : (overlay(live, content) as KubeObject);
   return { outcome: "updated", item: itemOf(run, desired, reply, stamp), predicted };
 }

@@ -72,16 +72,19 @@ export function contentOf(kind: KindInfo, object: unknown, title: string): Conte
     },
     title,
   );
-  return contentRules(kind).normalize(content);
+  const rules = contentRules(kind);
+  const mistake = rules.mistakeIn(content);
+  if (mistake) throw new TerminalError(`${title}: ${mistake}`, { reason: "Invalid" });
+  return rules.normalize(content);
 }
 
 /** A copy with the value at each path replaced by `valueFor`'s, or removed if that is `undefined`. */
-export function withPaths(content: Content, paths: string[], valueFor: (path: string) => unknown): Content {
+export function withPaths<T>(content: T, paths: string[], valueFor: (path: string) => unknown): T {
   const result = structuredClone(content);
   for (const path of paths) {
     const keys = splitPath(path);
     const last = keys.pop() as string;
-    const parent = keys.reduce(childOf, result);
+    const parent = keys.reduce<unknown>(childOf, result);
     if (!isMap(parent)) continue;
     const value = valueFor(path);
     if (value === undefined) delete parent[last];

@@ -3,7 +3,7 @@ import { TerminalError } from "../../api/errors.ts";
 import type { KubeObject } from "../../kube/object.ts";
 import { digest } from "../../record/hash.ts";
 import { describeId, type Target } from "../../record/ids.ts";
-import { appliedEntry, namesOwner, readMark } from "../../record/mark.ts";
+import { namesOwner, readMark } from "../../record/mark.ts";
 import { readinessOf } from "../../record/readiness.ts";
 import type { ItemType } from "../inventory/deletion.ts";
 import { awaitKind, readInput, type Watch } from "../inventory/inputs.ts";
@@ -11,16 +11,14 @@ import type { Run } from "../inventory/inventory.ts";
 import { recall } from "../inventory/targets.ts";
 import { Waiting } from "../problems.ts";
 import { type Applied, applyDependent, howItEnded } from "./apply.ts";
-import { contentOf } from "./content.ts";
 import { type Desired, isPrecious } from "./desired.ts";
+import { appliedPart } from "./managers.ts";
 import { giveUp, mayDelete, ownershipFields, unmark } from "./ownership.ts";
-import { project } from "./shapes.ts";
 import { deleteVersion } from "./write.ts";
 
 async function removeDependent(run: Run, target: Target, live: KubeObject): Promise<void> {
   const { snapshot, inventory } = run;
-  const owned = () => project(live, {}, appliedEntry(snapshot.owner.reconciler, live.metadata)?.fieldsV1);
-  const sides = () => ({ before: contentOf(target.kind, owned(), "") });
+  const sides = () => ({ before: appliedPart(snapshot.owner.reconciler, target.kind, live) });
   const remaining = live.metadata.deletionTimestamp
     ? live
     : await deleteVersion(run, target, live, { sides });

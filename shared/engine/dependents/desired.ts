@@ -10,11 +10,13 @@ import {
 import { digest } from "../../record/hash.ts";
 import type { Target } from "../../record/ids.ts";
 import { type Mark, marksFor } from "../../record/mark.ts";
+import { rewrittenAnnotation } from "../../record/names.ts";
 import { contentRules } from "../../record/secrets.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { isCollectable } from "../inventory/targets.ts";
 import { askedBy, type Snapshot } from "../snapshot.ts";
 import { type Content, withPaths } from "./content.ts";
+import { asSent } from "./retained.ts";
 
 const nonceLength = 8;
 
@@ -41,6 +43,8 @@ export class Desired {
   readonly content: Content;
   readonly options: ApplyOptions;
   readonly keep: boolean;
+  /** It cannot be made again. */
+  readonly precious: boolean;
   /** The content that is kept up to date, which leaves out what `ignore` names. */
   readonly managed: Content;
   /** The stamp does not cover secret values, so those are compared by reading. */
@@ -57,6 +61,7 @@ export class Desired {
     this.content = content;
     this.options = options;
     this.keep = options.keep ?? kindId(target.kind) === "PersistentVolumeClaim";
+    this.precious = options.precious ?? (Boolean(options.createOnly) || isPreciousKind(target.kind));
     this.managed = options.ignore ? withPaths(content, options.ignore, () => undefined) : content;
     this.comparedByReading = confidential && !options.createOnly;
     this.#hasNonce = confidential || Boolean(options.createOnly);
@@ -75,6 +80,14 @@ export class Desired {
     return this.#hasNonce ? cluster.nonce() + this.#hash.slice(nonceLength) : this.#hash;
   }
 
+  /**
+   * For a Secret that admission has rewritten, whose values therefore never equal ours: proof of what was
+   * asked for. Guesses can be tested against it, so it is kept on that Secret and nowhere else.
+   */
+  receipt(stamp: string) {
+    return { annotations: { [rewrittenAnnotation]: digest(stamp, this.managed) } };
+  }
+
   /** Whether the author says to leave the object alone. */
   leaves(live: KubeObject): boolean {
     return Boolean(this.options.leave?.(live) || this.#snapshot.reconciler.leave?.(live));
@@ -89,8 +102,7 @@ export class Desired {
       ? [{ ...reference, controller: true, blockOwnerDeletion: true }]
       : undefined;
     const { precious } = options;
-    const guarded = !keep && (precious ?? (Boolean(options.createOnly) || isPreciousKind(target.kind)));
-    const asked = present ? present.asked : guarded ? askedBy(this.#snapshot) : undefined;
+    const asked = present ? present.asked : this.precious && !keep ? askedBy(this.#snapshot) : undefined;
     return {
       ...marksFor(owner, target, { stamp, keep: keep || undefined, precious, asked }),
       ownerReferences,
@@ -109,7 +121,7 @@ export class Desired {
       labels: { ...content.metadata.labels, ...labels },
       annotations: { ...content.metadata.annotations, ...annotations },
     };
-    return { ...content, metadata };
+    return { ...asSent(this.target.kind, content, this.options.ignore), metadata };
   }
 
   /** The object as the author sees it, with none of our marks. */

@@ -1,9 +1,11 @@
 import type { JsonPatchOperation } from "../../kube/client.ts";
-import type { FieldSet, KubeObject, ManagedFieldsEntry } from "../../kube/object.ts";
+import type { FieldSet, KindInfo, KubeObject, ManagedFieldsEntry } from "../../kube/object.ts";
 import { same } from "../../record/hash.ts";
 import { appliedEntry } from "../../record/mark.ts";
 import { fieldManager } from "../../record/names.ts";
-import { differences, fieldsOf, showPath } from "./shapes.ts";
+import { type Content, contentOf } from "./content.ts";
+import { withoutAlias } from "./retained.ts";
+import { differences, fieldsOf, project, showPath, type Step } from "./shapes.ts";
 
 // Handing fields between field managers. A field that we drop disappears only if nobody else owns it too.
 
@@ -30,7 +32,8 @@ function without(set: FieldSet, ours: FieldSet): FieldSet {
   return Object.fromEntries(rest);
 }
 
-const kubectlApply = ["kubectl-client-side-apply", "kubectl-last-applied", "kubectl", "before-first-apply"];
+const unknownWriter = "before-first-apply";
+const kubectlApply = ["kubectl-client-side-apply", "kubectl-last-applied", "kubectl", unknownWriter];
 
 /**
  * Makes us the sole owner of `ours`, and the owner of everything that the `absorbed` managers had.
@@ -66,15 +69,24 @@ export function takeFields(
 
 export const absorbedOnAdoption = (from: string[] = []): string[] => [...kubectlApply, ...from];
 
-/** Whether an update of ours, from a repair, still shares fields with our apply. */
-export const hasUpdateEntry = (reconciler: string, { metadata }: KubeObject): boolean =>
-  metadata.managedFields?.some(
-    (entry) =>
-      entry.manager === fieldManager(reconciler) && entry.operation === "Update" && !entry.subresource,
-  ) ?? false;
+/**
+ * Whether an entry that stands for no other writer may share our fields: that of a repair of ours, or the
+ * one under which the server lists every field once `managedFields` have been cleared.
+ */
+export const mustTakeFields = (
+  reconciler: string,
+  { metadata: { managedFields = [] } }: KubeObject,
+): boolean =>
+  managedFields.length === 0 ||
+  managedFields.some(
+    ({ manager, operation, subresource }) =>
+      [fieldManager(reconciler), unknownWriter].includes(manager ?? "") &&
+      operation === "Update" &&
+      !subresource,
+  );
 
 /** The managers, other than `except`, that own the path, anything beneath it, or an atomic value above it. */
-export function managersOf(live: KubeObject, path: (string | { item: unknown })[], except: string): string[] {
+export function managersOf(live: KubeObject, path: Step[], except?: string): string[] {
   const owns = (fields: FieldSet | undefined) =>
     path.reduce((set, step) => (set && Object.keys(set).length === 0 ? set : fieldsOf(set, step)), fields);
   return (live.metadata.managedFields ?? [])
@@ -82,9 +94,17 @@ export function managersOf(live: KubeObject, path: (string | { item: unknown })[
     .map(({ manager }) => manager ?? "");
 }
 
+/** Whether the path is set, and by nobody but us and the `absorbed` managers. */
+export function isOursAlone(reconciler: string, live: KubeObject, path: Step[], absorbed: string[]): boolean {
+  const managers = managersOf(live, path);
+  return (
+    managers.length > 0 && managers.every((each) => [fieldManager(reconciler), ...absorbed].includes(each))
+  );
+}
+
 /** Such as `data.color (set by "other-controller")`. */
 export function describeDifferences(reconciler: string, live: KubeObject, desired: unknown): string {
-  const described = differences(live, desired)
+  const described = differences(live, desired, appliedEntry(reconciler, live.metadata)?.fieldsV1 ?? {})
     .slice(0, 3)
     .map((path) => {
       const managers = managersOf(live, path, fieldManager(reconciler)).filter(
@@ -93,4 +113,15 @@ export function describeDifferences(reconciler: string, live: KubeObject, desire
       return showPath(path) + (managers.length > 0 ? ` (set by "${managers.join('", "')}")` : "");
     });
   return described.join(", ") || "its fields";
+}
+
+/** The part of a live object that we have applied, or that `desired` has. */
+export function appliedPart(
+  reconciler: string,
+  kind: KindInfo,
+  live: KubeObject,
+  desired: object = {},
+): Content {
+  const fields = appliedEntry(reconciler, live.metadata)?.fieldsV1;
+  return contentOf(kind, project(withoutAlias(kind, live), desired, fields), "");
 }

@@ -5,6 +5,9 @@ import { same } from "../../record/hash.ts";
 
 // Comparing and walking objects with no schema at hand.
 
+/** One step of a path: a field of a map, or an item of a list. */
+export type Step = string | { item: unknown };
+
 /** In the order in which Kubernetes' built-in lists use them as merge keys. */
 const keyFields = ["mountPath", "devicePath", "containerPort", "port", "name", "topologyKey", "ip", "type"];
 
@@ -54,10 +57,7 @@ function keyOf(item: unknown): unknown {
 }
 
 /** The part of a field set that stands for a map's field, or for a list's item. */
-export function fieldsOf(
-  fields: FieldSet | undefined,
-  step: string | { item: unknown },
-): FieldSet | undefined {
+export function fieldsOf(fields: FieldSet | undefined, step: Step): FieldSet | undefined {
   if (!fields) return undefined;
   if (typeof step === "string") return fields[`f:${step}`];
   const key = Object.keys(fields).find((each) => {
@@ -89,23 +89,24 @@ export function project(live: unknown, desired: unknown, fields?: FieldSet): unk
   );
 }
 
-/** The paths at which `live` lacks what `desired` has, each as its steps. */
-export function differences(live: unknown, desired: unknown): (string | { item: unknown })[][] {
-  if (contains(live, desired)) return [];
+/** The paths at which `live` lacks what `desired` has, or has more in a list or map that is no longer `ours`. */
+export function differences(live: unknown, desired: unknown, ours: FieldSet | undefined): Step[][] {
+  const inside = (step: Step, theirs: unknown, wanted: unknown) =>
+    differences(theirs, wanted, isLeaf(ours) ? ours : fieldsOf(ours, step)).map((path) => [step, ...path]);
+  let found: Step[][];
   if (Array.isArray(desired) && Array.isArray(live)) {
-    return desired.flatMap((item) => {
+    found = desired.flatMap((item) => {
       const twin = live[findItem(live, identityOf(item))];
-      return differences(twin, item).map((path) => [{ item: twin ?? item }, ...path]);
+      return inside({ item: twin ?? item }, twin, item);
     });
-  }
-  if (!isMap(desired) || !isMap(live)) return [[]];
-  return Object.keys(desired).flatMap((key) =>
-    differences(childOf(live, key), desired[key]).map((path) => [key, ...path]),
-  );
+  } else if (isMap(desired) && isMap(live)) {
+    found = Object.keys(desired).flatMap((key) => inside(key, childOf(live, key), desired[key]));
+  } else return contains(live, desired) ? [] : [[]];
+  return found.length === 0 && !ours && !contains(desired, live) ? [[]] : found;
 }
 
 /** Such as `spec.ports[80].name`. */
-export const showPath = (path: (string | { item: unknown })[]): string =>
+export const showPath = (path: Step[]): string =>
   path
     .map((step) => (typeof step === "string" ? `.${step}` : `[${keyOf(step.item) ?? ""}]`))
     .join("")

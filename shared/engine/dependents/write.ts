@@ -1,8 +1,9 @@
 import { TerminalError } from "../../api/errors.ts";
 import type { Body, DeleteOptions, JsonPatchOperation } from "../../kube/client.ts";
 import { unchangedSince } from "../../kube/conflicts.ts";
-import { type ApiError, hasCode, type StatusCause } from "../../kube/errors.ts";
-import type { KubeObject, ObjectMeta } from "../../kube/object.ts";
+import { hasCode } from "../../kube/errors.ts";
+import type { AnyObject, KubeObject, ObjectMeta } from "../../kube/object.ts";
+import { splitPath } from "../../kube/paths.ts";
 import { describeId, type Target } from "../../record/ids.ts";
 import { appliedEntry, readMark } from "../../record/mark.ts";
 import type { Sides } from "../cluster/cluster.ts";
@@ -10,15 +11,42 @@ import { remove } from "../inventory/deletion.ts";
 import type { Run } from "../inventory/inventory.ts";
 import type { Content } from "./content.ts";
 import type { Desired } from "./desired.ts";
-import { undoDisplacement } from "./displaced.ts";
-import { absorbedOnAdoption, hasUpdateEntry, takeFields } from "./managers.ts";
+import { absorbedOnAdoption, isOursAlone, mustTakeFields, takeFields } from "./managers.ts";
+import { checkRecreation } from "./recreation.ts";
+import { Immutable, repairFor } from "./refusals.ts";
+import { retainedFields } from "./retained.ts";
+import { contains, overlay } from "./shapes.ts";
 
 // The requests that change a dependent. Each names the uid or version that it means, so none can hit a namesake.
 
-export function applyBody({ cluster }: Run, { target }: Desired, body: Body, dryRun = false) {
+function applyBody({ cluster }: Run, desired: Desired, body: Body, dryRun = false) {
+  const { target, comparedByReading } = desired;
   // Apply refuses unknown fields by itself. "Ignore" only saves the server a second parse of the body.
-  const how = { force: true, metadataOnly: true, fieldValidation: "Ignore", dryRun } as const;
+  const how = { force: true, metadataOnly: !comparedByReading, fieldValidation: "Ignore", dryRun } as const;
   return cluster.write(target, (kube, options) => kube.apply(target.kind, body, { ...options, ...how }));
+}
+
+/** Applies the content, over the object that `preconditions` name. A rewritten Secret gets its receipt. */
+export async function applyContent(
+  run: Run,
+  desired: Desired,
+  content: Content,
+  stamp: string,
+  preconditions: Partial<ObjectMeta>,
+  rewritten = false,
+): Promise<KubeObject | undefined> {
+  const sent = rewritten ? (overlay(content, { metadata: desired.receipt(stamp) }) as Content) : content;
+  const reply = await applyBody(run, desired, desired.body(sent, stamp, preconditions));
+  if (!reply || rewritten || !desired.comparedByReading || contains(reply, desired.managed)) return reply;
+  return applyContent(run, desired, content, stamp, exactly(reply), true);
+}
+
+/** Updates an object that the record knows, unread. The server answers 409 if it is gone, and 422 if replaced. */
+export async function updateUnread(run: Run, desired: Desired, uid: string, stamp: string) {
+  const { reconciler } = run.snapshot.owner;
+  const reply = await applyContent(run, desired, desired.content, stamp, { uid });
+  const ours = reply && mustTakeFields(reconciler, reply) && appliedEntry(reconciler, reply.metadata);
+  return ours ? patch(run, desired, reply, takeFields(reconciler, reply, ours, [])) : reply;
 }
 
 async function patch(
@@ -71,57 +99,51 @@ export function writeMarks(run: Run, desired: Desired, live: KubeObject, stamp: 
 export async function update(
   run: Run,
   desired: Desired,
-  read: KubeObject,
+  read: AnyObject,
   content: Content,
   stamp: string,
   { adopting, drifted }: { adopting: boolean; drifted: boolean },
 ): Promise<KubeObject | undefined> {
   const { reconciler } = run.snapshot.owner;
+  const { adopt } = desired.options;
+  const absorbed = adopting ? absorbedOnAdoption(typeof adopt === "object" ? adopt.from : []) : [];
+  const retained = retainedFields(desired.target.kind, read, content, (path) =>
+    isOursAlone(reconciler, read, splitPath(path), absorbed),
+  );
+  if (retained.immutable.length > 0) throw new Immutable(retained.immutable, !desired.precious);
   const references = validReferences(run, desired, read);
   const stale = references.length < (read.metadata.ownerReferences?.length ?? 0);
-  let live = read;
+  let live: KubeObject = read;
   const prepare = async (operations: JsonPatchOperation[]) => {
     live = (await patch(run, desired, live, operations)) ?? live;
   };
-  await prepare(stale ? [setReferences(references)] : []);
+  await prepare([...(stale ? [setReferences(references)] : []), ...retained.resets]);
 
   const takeFieldsAndApply = async () => {
     // Fields change hands before the mark is written, so a crash in between is adopted again.
-    if (adopting || hasUpdateEntry(reconciler, live)) {
+    if (adopting || mustTakeFields(reconciler, live)) {
       const trial = await applyBody(run, desired, desired.body(content, stamp, exactly(live)), true);
       const ours = trial && appliedEntry(reconciler, trial.metadata);
-      const { adopt } = desired.options;
-      const absorbed = adopting ? absorbedOnAdoption(typeof adopt === "object" ? adopt.from : []) : [];
-      if (ours) await prepare(takeFields(reconciler, live, ours, absorbed));
+      // Cleared entries come back with the next apply, so the trial shows them.
+      const entries = adopting || live.metadata.managedFields ? live : trial;
+      if (ours && entries) await prepare(takeFields(reconciler, entries, ours, absorbed));
     }
-    return applyBody(run, desired, desired.body(content, stamp, exactly(live)));
+    const rewritten = desired.comparedByReading && contains(read.metadata, desired.receipt(stamp));
+    return applyContent(run, desired, content, stamp, exactly(live), rewritten);
   };
 
   try {
     return await takeFieldsAndApply();
   } catch (error) {
-    const repair = hasCode(error, 422) && (drifted || adopting) && !immutableFields(error);
-    const operations = repair ? undoDisplacement(read, content, causesOf(error)) : [];
-    if (operations.length === 0) throw error;
-    await prepare(operations).catch((refusal) => {
+    if (!hasCode(error, 422)) throw error;
+    const current = { ...read, metadata: live.metadata };
+    const body = desired.body(content, stamp);
+    const repair = await repairFor(run, desired, current, body, error, drifted || adopting);
+    await prepare(repair).catch((refusal) => {
       throw hasCode(refusal, 422) ? error : refusal;
     });
     return takeFieldsAndApply();
   }
-}
-
-const causesOf = (error: ApiError): StatusCause[] => error.status.details?.causes ?? [];
-
-const immutable =
-  /\bimmutable\b|may not change once set|updates to statefulset spec for fields other than|cannot change roleRef|updates to \w+ are forbidden|pod updates may not change/;
-
-/** The fields that the server will not change, if it names any. Another uid is not one of them. */
-export function immutableFields(error: unknown): string | undefined {
-  const causes = hasCode(error, 422) ? causesOf(error) : [];
-  if (causes.some(({ field }) => field === "metadata.uid")) return undefined;
-  // The message quotes the value first, and that is the user's text.
-  const fields = causes.filter(({ message = "" }) => immutable.test(message.replace(/^[^]*["}\]]: /, "")));
-  return [...new Set(fields.map(({ field }) => field))].join(", ") || undefined;
 }
 
 /** Deletes the very version that was read. Returns the object if finalizers or a grace period hold it. */
@@ -141,15 +163,7 @@ export async function deleteVersion(
 /** Deletes an object so that it can be made anew, once the server has shown that it would accept the new one. */
 export async function deleteToRecreate(run: Run, desired: Desired, live: KubeObject, stamp: string) {
   const { target, options, content } = desired;
-  const trial = { dryRun: true, fieldValidation: "Strict" } as const;
-  await run.cluster
-    .write(target, (kube, how) =>
-      kube.create(target.kind, desired.body(content, stamp), { ...how, ...trial }),
-    )
-    .catch((error) => {
-      // Validation comes before the name is looked at.
-      if (!hasCode(error, 409)) throw error;
-    });
+  await checkRecreation(run, target, live, desired.body(content, stamp));
   const propagationPolicy = options.recreate === "orphan" ? "Orphan" : "Background";
   const proof = { precious: true, remove: () => deleteVersion(run, target, live, { propagationPolicy }) };
   await remove(proof, { type: "consent" });
@@ -158,11 +172,10 @@ export async function deleteToRecreate(run: Run, desired: Desired, live: KubeObj
 /** Turns the refusals that no retry can help into terminal errors. */
 export function terminalIfFinal({ target, options }: Desired, error: unknown): unknown {
   const title = describeId(target.id);
-  const fields = immutableFields(error);
-  if (fields) {
-    const remedy = options.recreate ? "" : ", or apply it with the recreate option";
+  if (error instanceof Immutable) {
+    const remedy = options.recreate || !error.recreatable ? "" : ", or apply it with the recreate option";
     return new TerminalError(
-      `Cannot update ${title}: ${fields} cannot be changed. Restore the old value, or delete the object${remedy}.`,
+      `Cannot update ${title}: ${error.message} cannot be changed. Restore the old value, or delete the object${remedy}.`,
       { reason: "ImmutableField" },
     );
   }

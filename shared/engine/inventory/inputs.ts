@@ -69,7 +69,7 @@ export async function listInputs(
 ) {
   const { home, allNamespaces, fields } = options;
   const selector = requirementsOf(labels);
-  const limit = allNamespaces ? run.snapshot.reconciler.declared.namespaces : undefined;
+  const limit = allNamespaces && kind.namespaced ? run.snapshot.reconciler.declared.namespaces : undefined;
   const lists = (limit ?? [options.namespace]).map(async (namespace) => {
     const cluster = home ? undefined : scope.cluster;
     const target = locate(run, cluster, "reads", kind, { name: "", namespace }, allNamespaces && !limit);

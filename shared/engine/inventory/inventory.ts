@@ -151,7 +151,7 @@ export class Inventory {
   /** Records an item that was asked for, as it now is. */
   settle(item: Item): void {
     const key = itemKey(item);
-    this.#items.set(key, takenBack(item));
+    this.#items.set(key, { ...takenBack(item), refused: undefined });
     this.#inDoubt.delete(key);
     this.#lastRead.delete(key);
   }

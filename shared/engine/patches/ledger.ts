@@ -3,6 +3,7 @@ import { isMap, type JsonMap, parseJson } from "../../kube/json.ts";
 import type { FieldSet, KubeObject } from "../../kube/object.ts";
 import { childOf } from "../../kube/paths.ts";
 import { canonical, digest, same } from "../../record/hash.ts";
+import { managersOf } from "../dependents/managers.ts";
 import { contains, fieldsOf, findItem, identityOf } from "../dependents/shapes.ts";
 
 // A patch is not a server-side apply. An apply would make us part owner of each list item on the way to our
@@ -77,6 +78,23 @@ export function revise(live: KubeObject, manager: string, ledger: Entry[], field
     return entry;
   }
 
+  /**
+   * Whether nobody has written these fields since we did. A value that differs from ours is then the work of
+   * admission, or the server's spelling of it.
+   */
+  function isUnedited(path: Path, value?: unknown): boolean {
+    if (isMap(value)) return Object.entries(value).every(([key, each]) => isUnedited([...path, key], each));
+    if (Array.isArray(value))
+      return value.every((item) => isUnedited([...path, { item: identityOf(item) }], item));
+    // An apply through a Secret's stringData takes no field of its data.
+    const rivals = path[0] === "data" ? managersOf(live, path.with(0, "stringData")) : [];
+    return (
+      value === null ||
+      (path.reduce(step, live as unknown) !== undefined &&
+        same([...managersOf(live, path), ...rivals], [manager]))
+    );
+  }
+
   function mergeItems(list: unknown[], items: unknown[], path: Path): void {
     for (const item of items) {
       const identity = identityOf(item);
@@ -87,8 +105,10 @@ export function revise(live: KubeObject, manager: string, ledger: Entry[], field
         if (isMap(item)) merge(list[index] as JsonMap, item, here);
         continue;
       }
-      if (index < 0) list.push(item);
-      else if (ours?.hash !== hash(item) || !contains(list[index], item)) list[index] = item;
+      const written = ours?.hash === hash(item);
+      if (index >= 0) {
+        if (!written || !(contains(list[index], item) || isUnedited(here, item))) list[index] = item;
+      } else if (!written || !isUnedited(path) || !managersOf(live, here).includes(manager)) list.push(item);
       added.push({ path: here, hash: hash(item) });
     }
   }
@@ -100,8 +120,9 @@ export function revise(live: KubeObject, manager: string, ledger: Entry[], field
       const current = childOf(node, key) ?? undefined;
       const ours = take(here);
       if (typeof value !== "object") {
-        const free = current === undefined || ours?.hash === hash(current);
-        if (free) added.push({ path: here, hash: hash((node[key] = value)) });
+        const free = current === undefined || (ours && (ours.hash === hash(current) || isUnedited(here)));
+        if (free && (current === undefined || ours?.hash !== hash(value))) node[key] = value;
+        if (free) added.push({ path: here, hash: hash(value) });
         else if (!same(current, value)) conflicts.push(here);
         continue;
       }
@@ -131,7 +152,7 @@ export function revise(live: KubeObject, manager: string, ledger: Entry[], field
       return Object.keys(value as object).length === 0 || (onlyDefaults && oursAlone);
     }
     const shared = owners(path).some((each) => each.manager !== manager && each.operation === "Apply");
-    return !shared && (typeof path.at(-1) !== "string" || written === hash(value));
+    return !shared && (typeof path.at(-1) !== "string" || written === hash(value) || isUnedited(path));
   }
 
   merge(object as unknown as JsonMap, fields, []);

@@ -10,6 +10,7 @@ import { patchAnnotation, patchManager } from "../../record/names.ts";
 import { isLaterFormat } from "../../record/record.ts";
 import { type Content, contentOf } from "../dependents/content.ts";
 import { describeDifferences, managersOf } from "../dependents/managers.ts";
+import { withoutAlias } from "../dependents/retained.ts";
 import { showPath } from "../dependents/shapes.ts";
 import type { ItemType } from "../inventory/deletion.ts";
 import { trackObjects } from "../inventory/inputs.ts";
@@ -57,7 +58,11 @@ async function write(
   const annotations = { ...object.metadata.annotations, [annotation]: ledgerText(added) };
   const bodyKeys = Object.keys({ ...live, ...object }).filter((key) => key !== "metadata");
   const operations = [
-    ...changedFields(live, object as AnyObject, bodyKeys),
+    ...changedFields(
+      withoutAlias(target.kind, live),
+      withoutAlias(target.kind, object as AnyObject),
+      bodyKeys,
+    ),
     ...changedFields({ ...live.metadata }, { ...object.metadata }, ["labels", "finalizers"], "metadata"),
     ...changedFields(
       { annotations: live.metadata.annotations ?? {} },

@@ -21,7 +21,7 @@ import { locate } from "../inventory/targets.ts";
 import type { Scope } from "../outcome.ts";
 import { patches } from "../patches/patch.ts";
 import type { IntentLog } from "../primary/intents.ts";
-import { explained, rethrow, Waiting } from "../problems.ts";
+import { explained, problemOf, rethrow, Waiting } from "../problems.ts";
 import type { Calls } from "./calls.ts";
 
 // The calls of ctx that ask for an item. Each checks its arguments, stores the intent, has the item's type
@@ -39,6 +39,14 @@ const placed = (item: Item, scope: Scope, wave: number): Item => ({
   wave: wave || undefined,
   scope: scope.path || undefined,
 });
+
+/** For `.catch`: records why an item could not be written, as the object itself does not show that. */
+const noteRefusal = (run: Run, item: ItemRef) => (error: unknown) => {
+  // A dependent that waits, for its own deletion say, has not been refused anything.
+  if (item.type || !(error instanceof Waiting))
+    run.inventory.amend(itemKey(item), { refused: problemOf(error).reason });
+  throw error;
+};
 
 function desiredContent({ cluster }: Run, { kind, id }: Target, object: unknown) {
   const content = contentOf(kind, object, describeId(id));
@@ -75,7 +83,7 @@ export function apply(
       await intents.dependent(target, desired.keep);
       let applied: Applied;
       try {
-        applied = await dependents.ensure(run, desired);
+        applied = await dependents.ensure(run, desired).catch(noteRefusal(run, { id: target.id }));
         inventory.settle(placed({ ...applied.item, tested: undefined }, scope, wave));
         if (leave && !applied.predicted) await testLeave(run, desired);
         if (options.once && !applied.item.done && !applied.predicted)
@@ -103,7 +111,8 @@ export function patch({ run, intents }: Execution, scope: Scope, kind: Kind, ref
     const outcome = await patches
       .ensure(run, { target, content })
       .catch(waitIfUnserved(run, target))
-      .catch(rethrow("patch", target));
+      .catch(rethrow("patch", target))
+      .catch(noteRefusal(run, item));
     if (outcome === "missing") {
       const message = `${describeId(target.id)} does not exist. It is patched when it appears.`;
       run.outcome.note(scope, new Waiting("TargetMissing", message));
