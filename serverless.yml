@@ -47,6 +47,10 @@ functions:
     maximumRetryAttempts: 0
     events:
       - schedule: rate(10 minutes)
+      - schedule:
+          rate: rate(5 minutes)
+          input:
+            measure: true
   webhook:
     name: opless-examples-webhook
     handler: .opless/examples/lambda/handler.webhook
@@ -89,10 +93,121 @@ resources:
       Type: AWS::SNS::Topic
       Properties:
         TopicName: opless-examples-alarms
+    PrimariesFailingAlarm:
+      Type: AWS::CloudWatch::Alarm
+      Properties:
+        AlarmDescription: Runs keep failing. `opless why KIND/NAME` and the log have the error.
+        Statistic: Maximum
+        ComparisonOperator: GreaterThanThreshold
+        Threshold: 0
+        TreatMissingData: notBreaching
+        AlarmActions:
+          - Ref: Alarms
+        Namespace: opless
+        MetricName: FailedPrimaries
+        Dimensions:
+          - Name: Operator
+            Value: opless-examples
+        Period: 300
+        EvaluationPeriods: 2
+    PrimariesStalledAlarm:
+      Type: AWS::CloudWatch::Alarm
+      Properties:
+        AlarmDescription: An object has an error that is not retried. `opless why KIND/NAME` says what to change.
+        Statistic: Maximum
+        ComparisonOperator: GreaterThanThreshold
+        Threshold: 0
+        TreatMissingData: notBreaching
+        AlarmActions:
+          - Ref: Alarms
+        Namespace: opless
+        MetricName: StalledPrimaries
+        Dimensions:
+          - Name: Operator
+            Value: opless-examples
+        Period: 300
+        EvaluationPeriods: 2
+    PrimariesWaitingAlarm:
+      Type: AWS::CloudWatch::Alarm
+      Properties:
+        AlarmDescription: An object has been waiting for a long time. `opless why KIND/NAME` says for what.
+        Statistic: Maximum
+        ComparisonOperator: GreaterThanThreshold
+        Threshold: 900
+        TreatMissingData: notBreaching
+        AlarmActions:
+          - Ref: Alarms
+        Namespace: opless
+        MetricName: LongestWaitSeconds
+        Dimensions:
+          - Name: Operator
+            Value: opless-examples
+        Period: 300
+        EvaluationPeriods: 4
+    DeletionsPendingAlarm:
+      Type: AWS::CloudWatch::Alarm
+      Properties:
+        AlarmDescription: Something that the code no longer asks for is being kept. See `opless why KIND/NAME`, and approve or undo that.
+        Statistic: Maximum
+        ComparisonOperator: GreaterThanThreshold
+        Threshold: 0
+        TreatMissingData: notBreaching
+        AlarmActions:
+          - Ref: Alarms
+        Namespace: opless
+        MetricName: PendingDeletions
+        Dimensions:
+          - Name: Operator
+            Value: opless-examples
+        Period: 300
+        EvaluationPeriods: 4
+    NotMeasuredAlarm:
+      Type: AWS::CloudWatch::Alarm
+      Properties:
+        AlarmDescription: The primaries cannot be counted. The resync function's log says why.
+        Statistic: Maximum
+        ComparisonOperator: LessThanThreshold
+        Threshold: 0
+        TreatMissingData: breaching
+        AlarmActions:
+          - Ref: Alarms
+        Namespace: opless
+        MetricName: Primaries
+        Dimensions:
+          - Name: Operator
+            Value: opless-examples
+        Period: 300
+        EvaluationPeriods: 3
+    RunsDelayedAlarm:
+      Type: AWS::CloudWatch::Alarm
+      Properties:
+        AlarmDescription: Messages wait in the queue. Check the reconcile function.
+        Statistic: Maximum
+        ComparisonOperator: GreaterThanThreshold
+        Threshold: 900
+        TreatMissingData: notBreaching
+        AlarmActions:
+          - Ref: Alarms
+        Namespace: AWS/SQS
+        MetricName: ApproximateAgeOfOldestMessage
+        Dimensions:
+          - Name: QueueName
+            Value:
+              Fn::GetAtt:
+                - Queue
+                - QueueName
+        Period: 60
+        EvaluationPeriods: 5
     DeadLettersAlarm:
       Type: AWS::CloudWatch::Alarm
       Properties:
         AlarmDescription: Runs could not be recorded. The reconcile function's log says why.
+        Statistic: Maximum
+        ComparisonOperator: GreaterThanThreshold
+        Threshold: 0
+        TreatMissingData: notBreaching
+        AlarmActions:
+          - Ref: Alarms
         Namespace: AWS/SQS
         MetricName: ApproximateNumberOfMessagesVisible
         Dimensions:
@@ -101,14 +216,8 @@ resources:
               Fn::GetAtt:
                 - DeadLetters
                 - QueueName
-        Statistic: Maximum
         Period: 60
         EvaluationPeriods: 1
-        ComparisonOperator: GreaterThanThreshold
-        Threshold: 0
-        TreatMissingData: notBreaching
-        AlarmActions:
-          - Ref: Alarms
     ReconcileRole:
       Type: AWS::IAM::Role
       Properties:

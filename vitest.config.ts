@@ -36,7 +36,13 @@ export default defineConfig({
     projects: [
       project("quick", ["test/**/*.test.ts"], ["test/{full,pods}/**", "**/node_modules/**"]),
       project("full", ["test/full/**/*.test.ts"], ["**/node_modules/**"]),
-      project("pods", ["test/pods/*.test.ts"], [], { testTimeout: 600_000, hookTimeout: 900_000 }),
+      project("pods", ["test/pods/*.test.ts"], [], {
+        testTimeout: 600_000,
+        hookTimeout: 900_000,
+        // Every file starts at once, and the heavy ones then take turns.
+        maxWorkers: 4,
+        sequence: { groupOrder: 1 },
+      }),
     ],
   },
 });

@@ -24,6 +24,9 @@ function checkFlags(flags: Flags): void {
   const misplaced = flags.target !== "lambda" && awsFlags.find((key) => flags[key]);
   const problem =
     (misplaced && `${flagOf(misplaced)} is for --target lambda.`) ||
+    (flags.target === "lambda" &&
+      flags.package === "helm" &&
+      "--package helm is for --target pod or knative.") ||
     (!flags.subnet !== !flags.securityGroup && "Give --subnet and --security-group together.") ||
     (flags.target === "lambda" && flags.concurrency === 1 && "Lambda needs a --concurrency of at least 2.");
   if (problem) throw new UsageError(problem);
@@ -43,21 +46,30 @@ function nextSteps(plan: Plan, out: string, image: string, first?: string): stri
     ...apply,
     ...(hasWebhook ? [`${install} --webhook-url URL  # the WebhookUrl that osls printed`] : []),
   ];
+  const chart = shellWord(`${/^[./]/.test(out) ? "" : "./"}${out}/chart`);
+  const helm = `helm upgrade --install ${plan.id} ${chart} --namespace ${plan.home} --create-namespace --wait`;
   return [
     `docker build${platform ? ` --platform ${platform}` : ""} --tag ${image} ${shellWord(out)}`,
     `docker push ${image}`,
-    ...(target === "lambda" ? onLambda : [...(hasWebhook ? [install] : []), ...apply]),
+    ...(target === "lambda"
+      ? onLambda
+      : plan.package === "helm"
+        ? [helm]
+        : [...(hasWebhook ? [install] : []), ...apply]),
   ];
 }
 
 async function buildCommand(file: string, flags: Flags): Promise<void> {
   checkFlags(flags);
-  const [{ loadOperator }, { planOf }, { build, prerequisitesFile }, { writeOutput }] = await Promise.all([
-    import("./support/operator.ts"),
-    import("../infra/deploy/plan.ts"),
-    import("../infra/deploy/build.ts"),
-    import("../infra/deploy/output.ts"),
-  ]);
+  const [{ loadOperator }, { planOf }, { build }, { prerequisitesFile }, { writeOutput }] = await Promise.all(
+    [
+      import("./support/operator.ts"),
+      import("../infra/deploy/plan.ts"),
+      import("../infra/deploy/build.ts"),
+      import("../infra/deploy/manifests.ts"),
+      import("../infra/deploy/output.ts"),
+    ],
+  );
   const operator = await loadOperator(file, flags.namespace);
   const plan = planOf({ ...flags, ...operator, file, resyncMs: flags.resync });
   const { files, programs, image } = await build(plan);
@@ -92,6 +104,12 @@ export function define(command: Command): void {
       new Option("--target <target>", "where it will run")
         .choices(["lambda", "knative", "pod"])
         .makeOptionMandatory(),
+    )
+    .addOption(
+      new Option("--package <format>", "how it is installed (default: kustomize)").choices([
+        "kustomize",
+        "helm",
+      ]),
     )
     .option("--out <dir>", "the folder to write to", "deploy")
     .option("--image <name>", "where the image is pushed; with no tag, its contents make one", image)

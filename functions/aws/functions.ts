@@ -69,9 +69,17 @@ export function lambdaFunctions({ name, reconcilers, kinds, resyncLease }: Lambd
     return { checked, enqueued, finished: !cursor };
   }
 
+  async function measure() {
+    const { measurePrimaries, metricsLine } = await import("./metrics.ts");
+    const metrics = await measurePrimaries(await kube(), reconcilers);
+    process.stdout.write(metricsLine(name, metrics));
+    return metrics;
+  }
+
   return {
     reconcile: (event: SqsEvent, context: LambdaContext) => invocation(() => batch(event, context)),
-    resync: (_event: unknown, context: LambdaContext) => invocation(() => resync(context)),
+    resync: (event: { measure?: boolean } | null, context: LambdaContext) =>
+      invocation<object>(() => (event?.measure ? measure() : resync(context))),
     webhook: (...call: Parameters<Awaited<ReturnType<typeof reviews>>>) =>
       invocation(async () => (await reviews())(...call)),
   };

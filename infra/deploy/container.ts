@@ -26,18 +26,23 @@ function settingsOf(role: string): Settings {
   };
 }
 
-/** The main program of a built image. It is set up by its environment, and ends the process. */
-export async function runContainer(
-  role: string,
-  reconcilers: string[],
-  start: (surroundings: Surroundings) => Promise<Part>,
-): Promise<never> {
-  const stop = Promise.race([once(process, "SIGTERM"), once(process, "SIGINT")]);
+/** Ends the process when the work has ended, as the author's code may hold timers or connections. */
+export async function exitAfter(work: () => Promise<unknown>): Promise<never> {
   try {
-    await serve(settingsOf(role), reconcilers, start, stop);
+    await work();
   } catch (error) {
     process.stderr.write(`error: ${error instanceof OplessError ? error.message : inspect(error)}\n`);
     process.exitCode = 1;
   }
   process.exit();
+}
+
+/** The main program of a built image. It is set up by its environment, and ends the process. */
+export function runContainer(
+  role: string,
+  reconcilers: string[],
+  start: (surroundings: Surroundings) => Promise<Part>,
+): Promise<never> {
+  const stop = Promise.race([once(process, "SIGTERM"), once(process, "SIGINT")]);
+  return exitAfter(() => serve(settingsOf(role), reconcilers, start, stop));
 }

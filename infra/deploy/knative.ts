@@ -1,4 +1,5 @@
 import { OplessError } from "../../shared/kube/errors.ts";
+import { defaultConcurrency } from "../../shared/queue/memory.ts";
 import { checkRunTime, type Plan, resyncMinutes } from "./plan.ts";
 import { handlerPermissions, leasePermission, type Manifest } from "./rbac.ts";
 import { account, labelsOf, podSpec, scrapeAnnotations, watcherName, watcherObjects } from "./workloads.ts";
@@ -38,7 +39,8 @@ function service(plan: Plan, image: string) {
     ...scrapeAnnotations,
     "autoscaling.knative.dev/min-scale": "0",
     "autoscaling.knative.dev/max-scale": `${concurrency}`,
-    "autoscaling.knative.dev/target": "32",
+    // The activator stays in the path, and holds each request until some replica has room for it.
+    "autoscaling.knative.dev/target-burst-capacity": "-1",
   };
   const timeoutSeconds = Math.max(runSeconds + leaseWaitSeconds, 300);
   return {
@@ -46,6 +48,8 @@ function service(plan: Plan, image: string) {
       metadata: { labels: labelsOf(plan, "handler"), annotations },
       spec: {
         ...podSpec({ name, image, script: "operator.mjs", env, memory, container }),
+        // Without a limit, the first replica is given a whole burst before the others have started.
+        containerConcurrency: defaultConcurrency,
         timeoutSeconds,
         // A handler answers only when its run has ended, and this one would default to 300 at most.
         responseStartTimeoutSeconds: timeoutSeconds,

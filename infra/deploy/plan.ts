@@ -7,6 +7,8 @@ export type Target = "lambda" | "knative" | "pod";
 
 export interface BuildOptions {
   target: Target;
+  /** The default is a kustomization. */
+  package?: "kustomize" | "helm";
   /** The operator file, and what it defines. */
   file: string;
   reconcilers: Reconciler[];
@@ -52,9 +54,10 @@ export interface Plan extends BuildOptions {
 }
 
 /** The variables that a target sets itself, or will not take: a name of one letter is too short for Lambda. */
-const reservedVariables: Record<Target, RegExp> = {
-  pod: /^OPLESS_(ROLE|POD_NAME|WEBHOOK_SERVICE)$/,
-  knative: /^(OPLESS_(ROLE|POD_NAME|WEBHOOK_SERVICE)|PORT|K_(SERVICE|CONFIGURATION|REVISION))$/,
+export const reservedVariables: Record<Target, RegExp> = {
+  pod: /^OPLESS_(ROLE|TASK|NAMESPACES|POD_NAME|WEBHOOK_SERVICE)$/,
+  knative:
+    /^(OPLESS_(ROLE|TASK|NAMESPACES|POD_NAME|WEBHOOK_SERVICE)|PORT|K_(SERVICE|CONFIGURATION|REVISION))$/,
   lambda:
     /^(.|LAMBDA_(TASK_ROOT|RUNTIME_DIR)|AWS_((DEFAULT_)?REGION|EXECUTION_ENV|ACCESS_KEY(_ID)?|SECRET_(ACCESS_)?KEY|SESSION_TOKEN)|AWS_LAMBDA_(FUNCTION_(NAME|MEMORY_SIZE|VERSION)|INITIALIZATION_TYPE|LOG_(GROUP|STREAM)_NAME|RUNTIME_API))$/,
 };

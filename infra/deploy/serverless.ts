@@ -1,4 +1,6 @@
+import { cloudWatch, type Metrics } from "../../functions/aws/metrics.ts";
 import { placeholders, queueName, webhookGroup } from "./lambda.ts";
+import { alerts } from "./monitoring.ts";
 import { checkRunTime, type Plan, resyncMinutes } from "./plan.ts";
 import { watcherName } from "./workloads.ts";
 
@@ -95,23 +97,62 @@ function queues(plan: Plan, functionSeconds: number) {
       RedrivePolicy: { deadLetterTargetArn: arnOf("DeadLetters"), maxReceiveCount: 10 },
     }),
     DeadLetters: fifo(`${plan.id}-dead-letters.fifo`, { MessageRetentionPeriod: twoWeeks }),
-    Alarms: { Type: "AWS::SNS::Topic", Properties: { TopicName: `${plan.id}-alarms` } },
-    DeadLettersAlarm: {
-      Type: "AWS::CloudWatch::Alarm",
-      Properties: {
-        AlarmDescription: "Runs could not be recorded. The reconcile function's log says why.",
-        Namespace: "AWS/SQS",
-        MetricName: "ApproximateNumberOfMessagesVisible",
-        Dimensions: [{ Name: "QueueName", Value: { "Fn::GetAtt": ["DeadLetters", "QueueName"] } }],
-        Statistic: "Maximum",
-        Period: 60,
-        EvaluationPeriods: 1,
-        ComparisonOperator: "GreaterThanThreshold",
-        Threshold: 0,
-        TreatMissingData: "notBreaching",
-        AlarmActions: [{ Ref: "Alarms" }],
-      },
-    },
+  };
+}
+
+/** How often the resync function is also called to count the primaries. */
+const measureMinutes = 5;
+
+function alarm(AlarmDescription: string, properties: object) {
+  const Properties = {
+    AlarmDescription,
+    Statistic: "Maximum",
+    ComparisonOperator: "GreaterThanThreshold",
+    Threshold: 0,
+    TreatMissingData: "notBreaching",
+    AlarmActions: [{ Ref: "Alarms" }],
+    ...properties,
+  };
+  return { Type: "AWS::CloudWatch::Alarm", Properties };
+}
+
+function alarms({ id }: Plan) {
+  // Values that are so many minutes apart are one more than the periods between them.
+  const measured = (MetricName: keyof Metrics, minutes: number) => ({
+    Namespace: cloudWatch.namespace,
+    MetricName,
+    Dimensions: [{ Name: cloudWatch.dimension, Value: id }],
+    Period: measureMinutes * 60,
+    EvaluationPeriods: minutes / measureMinutes + 1,
+  });
+  const ofQueue = (queue: string, MetricName: string) => ({
+    Namespace: "AWS/SQS",
+    MetricName,
+    Dimensions: [{ Name: "QueueName", Value: { "Fn::GetAtt": [queue, "QueueName"] } }],
+    Period: 60,
+  });
+  return {
+    Alarms: { Type: "AWS::SNS::Topic", Properties: { TopicName: `${id}-alarms` } },
+    ...Object.fromEntries(
+      alerts.map(({ name, summary, onLambda, above, minutes }) => [
+        `${name}Alarm`,
+        alarm(summary, { ...measured(onLambda, minutes), Threshold: above }),
+      ]),
+    ),
+    NotMeasuredAlarm: alarm("The primaries cannot be counted. The resync function's log says why.", {
+      ...measured("Primaries", 10),
+      ComparisonOperator: "LessThanThreshold",
+      TreatMissingData: "breaching",
+    }),
+    RunsDelayedAlarm: alarm("Messages wait in the queue. Check the reconcile function.", {
+      ...ofQueue("Queue", "ApproximateAgeOfOldestMessage"),
+      Threshold: 900,
+      EvaluationPeriods: 5,
+    }),
+    DeadLettersAlarm: alarm("Runs could not be recorded. The reconcile function's log says why.", {
+      ...ofQueue("DeadLetters", "ApproximateNumberOfMessagesVisible"),
+      EvaluationPeriods: 1,
+    }),
   };
 }
 
@@ -165,7 +206,10 @@ export function serverlessConfig(plan: Plan) {
         memorySize: Math.max(memory, 512),
         timeout: Math.min((minutes || 15) * 60 - 10, 890),
         maximumRetryAttempts: 0,
-        events: minutes ? [{ schedule: `rate(${minutes} ${minutes === 1 ? "minute" : "minutes"})` }] : [],
+        events: [
+          ...(minutes ? [{ schedule: `rate(${minutes} ${minutes === 1 ? "minute" : "minutes"})` }] : []),
+          { schedule: { rate: `rate(${measureMinutes} minutes)`, input: { measure: true } } },
+        ],
       }),
       // The API server cannot sign its calls, so the URL is open, and a cap bounds what strangers can cost.
       ...(plan.hasWebhook && {
@@ -181,6 +225,7 @@ export function serverlessConfig(plan: Plan) {
     resources: {
       Resources: {
         ...queues(plan, timeout),
+        ...alarms(plan),
         ...identity(
           plan,
           "Reconcile",

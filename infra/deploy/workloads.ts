@@ -10,7 +10,7 @@ import {
 } from "./rbac.ts";
 
 /** Knative's sidecar takes 9090 and 9091. */
-const metricsPort = 9464;
+export const metricsPort = 9464;
 const webhookPort = 9443;
 
 /** A value, or a field of the pod that holds it. */

@@ -1,5 +1,6 @@
 import { type Cause, maxDiffers, type Trigger } from "../../shared/events/trigger.ts";
 import type { Ref } from "../../shared/kube/object.ts";
+import type { Counted } from "../../shared/record/counts.ts";
 import { quietMs, waitOf } from "../../shared/record/rate-limit.ts";
 import { nextTick } from "../../shared/record/timers.ts";
 import { type Difference, type Expectations, noExpectations } from "./dirty.ts";
@@ -78,6 +79,8 @@ export class Key {
   live = false;
   /** The primary as last seen. `cause` is set if it has changed since its last run. */
   primary: { signature: string; cause?: Cause; patched?: boolean; bytes?: number } = { signature: "" };
+  /** For the gauges. */
+  counted?: Counted;
   readonly #options: KeyOptions;
   #expected = noExpectations;
   #state = idle;

@@ -1,6 +1,7 @@
 import { bytesIfLarge } from "../../shared/events/trigger.ts";
 import type { KubeObject } from "../../shared/kube/object.ts";
 import { needsOnlyMetadata } from "../../shared/record/content.ts";
+import { countedOf, type Counts, countsOf } from "../../shared/record/counts.ts";
 import {
   accessTo,
   type Declarations,
@@ -76,6 +77,12 @@ export class ReconcilerWatch {
     return [...this.#primaries.values()].reduce((sum, keys) => sum + keys.size, 0);
   }
 
+  counts(): Counts {
+    return countsOf(
+      [...this.#primaries.values()].flatMap((keys) => [...keys.values()].flatMap((key) => key.counted ?? [])),
+    );
+  }
+
   stop(): void {
     for (const [informer, keys] of this.#primaries) {
       informer.stop();
@@ -107,6 +114,7 @@ export class ReconcilerWatch {
     keys.set(id, key);
     const { signature, cause, patched } = state;
     Object.assign(key, { primary: { signature, cause, patched, bytes: bytesIfLarge(primary) }, live, round });
+    key.counted = countedOf(primary, state.record);
     const before = key.expected;
     if (before === noExpectations || before.digest !== state.digest) {
       key.expect(this.#expectations(key, uid, state));

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Sink } from "../../shared/events/trigger.ts";
 import type { Kube } from "../../shared/kube/client.ts";
 import { Clusters } from "../../shared/kube/clusters.ts";
+import type { Counts } from "../../shared/record/counts.ts";
 import type { Declarations } from "../../shared/record/declarations.ts";
 import { same } from "../../shared/record/hash.ts";
 import type { Logger } from "../../shared/telemetry/log.ts";
@@ -26,6 +27,8 @@ export interface WatcherStats {
   dirty: number;
   /** How long the oldest dirty key has been so. */
   oldestDirtyMs: number;
+  /** By reconciler. It goes through every key, so it is worked out only when asked for. */
+  counts(): Map<string, Counts>;
 }
 
 export interface Watcher {
@@ -79,7 +82,8 @@ export function startWatcher(options: WatcherOptions): Watcher {
     stats() {
       const [oldest = Date.now()] = dispatcher.dirty.values();
       const keys = [...watches.values()].reduce((sum, { size }) => sum + size, 0);
-      return { keys, dirty: dispatcher.dirty.size, oldestDirtyMs: Date.now() - oldest };
+      const counts = () => new Map([...watches].map(([name, watch]) => [name, watch.counts()]));
+      return { keys, dirty: dispatcher.dirty.size, oldestDirtyMs: Date.now() - oldest, counts };
     },
     problems: () => [...atHome(), dispatcher].flatMap(({ problem }) => problem ?? []),
     stop() {

@@ -1,5 +1,6 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Handler } from "../events/result.ts";
+import type { Counts } from "../record/counts.ts";
 
 /** What a process that watches knows. All are zero in a standby. */
 export interface Gauges {
@@ -7,6 +8,8 @@ export interface Gauges {
   dirty: number;
   oldestDirtyMs: number;
   leader: boolean;
+  /** By reconciler. */
+  counts(): Map<string, Counts>;
 }
 
 /** Prometheus metrics. `measured` wraps a handler so that its runs are counted. */
@@ -32,6 +35,41 @@ export function createMetrics(reconcilers: string[], read: () => Partial<Gauges>
     ({ oldestDirtyMs = 0 }) => oldestDirtyMs / 1000,
   );
   gauge("opless_leader", "1 if this process is the one that watches.", ({ leader }) => (leader ? 1 : 0));
+
+  /** Only the process that watches has these series. */
+  const counted = (
+    name: string,
+    help: string,
+    labels: string[],
+    values: (counts: Counts) => [object, number][],
+  ) =>
+    new Gauge({
+      name,
+      help,
+      labelNames: ["reconciler", ...labels],
+      registers,
+      collect() {
+        this.reset();
+        for (const [reconciler, counts] of read().counts?.() ?? []) {
+          for (const [more, value] of values(counts)) this.set({ reconciler, ...more }, value);
+        }
+      },
+    });
+  counted("opless_primaries", "Primaries, by how their last run ended.", ["state"], ({ states }) =>
+    Object.entries(states).map(([state, count]) => [{ state }, count]),
+  );
+  counted(
+    "opless_pending_deletions",
+    "Things that are no longer asked for, and are being kept.",
+    [],
+    (counts) => [[{}, counts.pendingDeletions]],
+  );
+  counted(
+    "opless_longest_wait_seconds",
+    "How long the primary that has waited longest has not been ready.",
+    [],
+    (counts) => [[{}, counts.longestWaitSeconds]],
+  );
 
   const runs = new Counter({
     name: "opless_runs_total",

@@ -1,33 +1,32 @@
-import { cpSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { CreateQueueCommand } from "@aws-sdk/client-sqs";
 import { ConfigMap } from "opless/kinds";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { parse } from "yaml";
 import { WebPage } from "../../examples/webpage/operator.ts";
 import { freePort, runChild } from "../../infra/local/child.ts";
 import { installCrds } from "../../shared/crd/install.ts";
+import { toEvent } from "../../shared/events/cloudevent.ts";
+import { notes } from "../fixtures/notes.ts";
 import { untilOwnable } from "../support/account.ts";
 import { buildFor } from "../support/built.ts";
 import { useCluster } from "../support/cluster.ts";
-import { mapQueue, startFunction } from "../support/lambda.ts";
+import { installEmulator, startEmulated } from "../support/emulator.ts";
+import { mapQueue } from "../support/lambda.ts";
 import { startProcess } from "../support/process.ts";
 import { createPage, queueCases } from "../support/queue-cases.ts";
 import { sqsAt, type Sqs } from "../support/sqs.ts";
 import { stagedOn } from "../support/stage.ts";
-import { cfnLint, lambdaRuntimeClient, motoServer } from "../support/tools.ts";
+import { cfnLint, motoServer } from "../support/tools.ts";
 
 const cluster = useCluster();
 const webpage = "examples/webpage/operator.ts";
 let moto: Sqs;
-let runtime: Awaited<ReturnType<typeof lambdaRuntimeClient>>;
 let linter: string;
 
 beforeAll(async () => {
-  [runtime, linter] = await Promise.all([
-    lambdaRuntimeClient(),
-    cfnLint(),
-    installCrds(cluster.kube, [WebPage]),
-  ]);
+  [linter] = await Promise.all([cfnLint(), installEmulator(), installCrds(cluster.kube, [WebPage])]);
   const port = await freePort();
   // botocore takes an empty profile for the name of one.
   const env = { AWS_PROFILE: undefined };
@@ -42,7 +41,7 @@ afterAll(() => moto?.stop());
 describe("on moto, a second SQS server", () => queueCases(cluster, () => moto));
 
 stagedOn(cluster)(
-  "the bundle reconciles under AWS's runtime client on Node 24, with generated RBAC",
+  "the bundle reconciles under AWS's Runtime Interface Emulator on Node 24, with generated RBAC",
   async (t) => {
     const built = await buildFor(
       cluster.plane,
@@ -74,12 +73,7 @@ stagedOn(cluster)(
 
     const env = { ...moto.env, OPLESS_KUBECONFIG_SECRET: "kube", OPLESS_QUEUE_URL: await moto.createQueue() };
     const lambda = async (name: string) => {
-      const started = await startFunction({
-        root: built.out,
-        handler: `lambda/handler.${name}`,
-        env,
-        runtime,
-      });
+      const started = await startEmulated(built.out, name, env);
       t.onTestFinished(started.stop);
       return started;
     };
@@ -97,6 +91,68 @@ stagedOn(cluster)(
     t.onTestFinished(() => void watcher.kill("SIGKILL"));
     await t.edit(WebPage, "a", { spec: { html: "two" } });
     await t.has(ConfigMap, "a-html", { data: { "index.html": "two" } });
+    await t.expect(reconcile.invoke({})).rejects.toThrow("takes batches from SQS");
+  },
+);
+
+stagedOn(cluster)(
+  "under the emulator, a failing run names its line and puts an alarm's metric over its threshold",
+  async (t) => {
+    const file = join(cluster.plane.folder, "failing.ts");
+    const fixture = JSON.stringify(resolve("test/fixtures/notes.ts"));
+    writeFileSync(file, `import { notes } from ${fixture}; export default notes("failing", 1).operator;`);
+    const { out } = await buildFor(cluster.plane, file, "--target", "lambda", "-n", t.namespace);
+    const env = {
+      KUBECONFIG: cluster.operatorKubeconfig,
+      OPLESS_EKS_CLUSTER: "",
+      OPLESS_QUEUE_URL: "",
+      OPLESS_WEBHOOK_SECRET: "secret",
+    };
+    const [reconcile, resync, webhook] = await Promise.all(
+      ["reconcile", "resync", "webhook"].map((name) => startEmulated(out, name, env)),
+    );
+    for (const each of [reconcile, resync, webhook]) t.onTestFinished(each.stop);
+    const { Note } = notes("failing", 1);
+    await installCrds(t.kube, [Note]);
+    const object = await t.create(Note, "a", { spec: { text: "throw" } });
+    t.expect(await resync.invoke({ measure: true })).toMatchObject({ Primaries: 1, FailedPrimaries: 0 });
+    const body = JSON.stringify(toEvent({ reconciler: "failing", ...t.ref("a") }));
+    await reconcile.invoke({ Records: [{ messageId: "1", receiptHandle: "1", body, attributes: {} }] });
+    t.expect(await reconcile.process.waitFor("cannot be read")).toMatch(/fixtures\/notes\.ts:\d+:\d+/);
+
+    const { functions, resources } = parse(readFileSync(join(out, "serverless.yml"), "utf8"));
+    await resync.invoke(functions.resync.events.at(-1).schedule.input);
+    const line = JSON.parse(await resync.process.waitFor(/^\{"_aws".*"FailedPrimaries":1/));
+    const [{ Namespace, Dimensions, Metrics }] = line._aws.CloudWatchMetrics;
+    const alarms = Object.entries<any>(resources.Resources).filter(
+      ([, { Properties }]) => Properties.Namespace === Namespace,
+    );
+    for (const [, { Properties }] of alarms) {
+      t.expect(Metrics).toContainEqual({ Name: Properties.MetricName });
+      t.expect(Properties.Dimensions).toEqual(
+        Dimensions[0].map((Name: string) => ({ Name, Value: line[Name] })),
+      );
+    }
+    const over = alarms.filter(
+      ([, { Properties: alarm }]) =>
+        alarm.ComparisonOperator === "GreaterThanThreshold" && line[alarm.MetricName] > alarm.Threshold,
+    );
+    t.expect(over.map(([name]) => name)).toEqual(["PrimariesFailingAlarm"]);
+
+    const review = { apiVersion: "v1", kind: "Review", request: { uid: "u", operation: "CREATE", object } };
+    const statusAt = async (rawPath: string) => {
+      const requestContext = { domainName: "localhost", http: { method: "POST" } };
+      return (
+        await webhook.invoke({
+          version: "2.0",
+          rawPath,
+          headers: {},
+          requestContext,
+          body: JSON.stringify(review),
+        })
+      ).statusCode;
+    };
+    t.expect([await statusAt("/validate"), await statusAt("/secret/validate")]).toEqual([404, 200]);
   },
 );
 
@@ -140,7 +196,10 @@ describe("osls package and cfn-lint", { timeout: 300_000 }, () => {
     expect(all("Lambda::EventSourceMapping")).toMatchObject([
       { FunctionResponseTypes: ["ReportBatchItemFailures"], ScalingConfig: { MaximumConcurrency: 8 } },
     ]);
-    expect(all("Events::Rule")).toMatchObject([{ ScheduleExpression: "rate(10 minutes)" }]);
+    expect(all("Events::Rule")).toMatchObject([
+      { ScheduleExpression: "rate(10 minutes)" },
+      { ScheduleExpression: "rate(5 minutes)", Targets: [{ Input: '{"measure":true}' }] },
+    ]);
     const statements = all("IAM::Role").map(({ Policies }) => Policies[0].PolicyDocument.Statement);
     expect(statements).toHaveLength(3);
     expect(JSON.stringify(statements)).not.toMatch(/"(\w+:)?\*"/);

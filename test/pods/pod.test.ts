@@ -3,7 +3,16 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ConfigMap, Lease, ValidatingWebhookConfiguration } from "opless/kinds";
 import { beforeAll, describe, expect, test } from "vitest";
-import { eventually, host, kube, notesProject, podsOf, restartsIn, rolledOut } from "./support/node.ts";
+import {
+  eventually,
+  host,
+  kube,
+  notesProject,
+  podsOf,
+  restartsIn,
+  rolledOut,
+  takeTurn,
+} from "./support/node.ts";
 
 describe.skipIf(!host)("an operator in pods", () => {
   const project = notesProject("pod");
@@ -13,6 +22,7 @@ describe.skipIf(!host)("an operator in pods", () => {
   const inOperator = (command: string) => run(`kubectl -n ${home} exec deployment/opless-pod -- ${command}`);
   const webhookSettled = () => eventually(async () => expect(await podsOf(home, "webhook")).toHaveLength(2));
 
+  takeTurn();
   beforeAll(async () => {
     await project.init();
     const file = (name: string) => join(project.folder, name);
@@ -126,10 +136,7 @@ describe.skipIf(!host)("an operator in pods", () => {
   });
 
   test("is uninstalled as the manual says, and its objects can then be edited and deleted", async () => {
-    const [, commands] = /## Uninstalling[^]*?```sh\n([^]*?)```/.exec(
-      readFileSync("docs/operations.md", "utf8"),
-    )!;
-    await run(commands!);
+    await project.uninstall();
     expect(await podsOf(home)).toEqual([]);
     expect((await kube.get(ConfigMap, ref("a")))?.data).toEqual({ text: "after" });
     await kube.patch(Note, ref("a"), { spec: { text: "rude" } });

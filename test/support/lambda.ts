@@ -1,4 +1,5 @@
-// Lambda's side of things, on loopback: the Runtime API and an SQS event source mapping.
+// Lambda's side of things, on loopback: an SQS event source mapping, and a Runtime API for where only Node is
+// at hand. emulator.ts has AWS's own.
 import { randomUUID } from "node:crypto";
 import { EventEmitter, once } from "node:events";
 import { createServer } from "node:http";

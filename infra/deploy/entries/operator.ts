@@ -2,12 +2,20 @@ import { kindsOf, type Module } from "../../../shared/crd/exports.ts";
 import { limitedTo, reconcilersOf } from "../../../shared/engine/run/operator.ts";
 import { OplessError } from "../../../shared/kube/errors.ts";
 import { roles } from "../../roles.ts";
-import { runContainer } from "../container.ts";
+import { exitAfter, runContainer } from "../container.ts";
+import { installedNamespaces, reconcilerIn } from "../namespaces.ts";
 import type { Baked } from "../bundle.ts";
 
 /** The main program of the bundle that holds an operator's code. */
 export function main(module: Module, { revision, namespace: limit, resyncLease }: Baked): Promise<never> {
-  const reconcilers = limitedTo(reconcilersOf(module.default, undefined, revision), limit);
+  const reconcilers = limitedTo(reconcilersOf(module.default, undefined, revision), limit).map((each) =>
+    reconcilerIn(each, installedNamespaces()),
+  );
+  const task = process.env.OPLESS_TASK;
+  if (task)
+    return exitAfter(async () =>
+      (await import("../helm/tasks.ts")).runTask(task, reconcilers, kindsOf(module)),
+    );
   const role = (process.env.OPLESS_ROLE || "all") as keyof typeof roles;
   const [namespace = "", name] = process.env.OPLESS_WEBHOOK_SERVICE?.split("/") ?? [];
   const webhook = name ? { service: { namespace, name } } : undefined;

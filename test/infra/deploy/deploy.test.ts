@@ -94,7 +94,12 @@ describe.concurrent("the manifests", () => {
     const workloads = built.objects.filter(({ spec }) => spec?.template);
     expect(workloads.length).toBeGreaterThan(0);
     for (const { metadata, spec } of workloads as any[]) {
-      const { timeoutSeconds: _whole, responseStartTimeoutSeconds: _start, ...pod } = spec.template.spec;
+      const {
+        timeoutSeconds: _whole,
+        responseStartTimeoutSeconds: _start,
+        containerConcurrency: _runs,
+        ...pod
+      } = spec.template.spec;
       const create = (spec: object) =>
         cluster.kube.create(Pod, { metadata, spec }, { dryRun: true, fieldValidation: "Strict" });
       await create(pod);
@@ -176,6 +181,7 @@ describe.concurrent("a pod", () => {
       t.expect(await leader.metric("opless_dirty_keys")).toBe(0);
     });
     t.expect(await leader.metric("opless_keys")).toBe(2);
+    t.expect(await leader.metric('opless_primaries{reconciler="webpage",state="ready"}')).toBe(2);
     t.expect(await leader.metric('opless_run_duration_seconds_sum{reconciler="webpage"}')).toBeGreaterThan(0);
     t.expect([await leader.metric("opless_leader"), await standby.metric("opless_leader")]).toEqual([1, 0]);
     t.expect([(await standby.get("/readyz")).status, (await standby.get("/healthz")).status]).toEqual([
@@ -302,7 +308,9 @@ describe.concurrent("Knative's two programs", () => {
 
   staged("a watcher whose sink is down is not ready, and shows how long keys have waited", async (t) => {
     const built = await deployed(t, webpage, "--target", "knative");
-    await t.expect(built.start("opless-webpage-watcher", { K_SINK: "" })).rejects.toThrow("nowhere to send");
+    const unbound = await built.start("opless-webpage-watcher", { K_SINK: "" });
+    t.expect(await (await unbound.get("/readyz")).text()).toContain("nowhere to send");
+    t.expect(await unbound.stop()).toBe(0);
     const headers: any[] = [];
     const sink = createServer(async (request, response) => {
       headers.push(await json(request));
@@ -486,6 +494,7 @@ describe.concurrent("opless build", () => {
     [["--target", "knative", "--env", "PORT=9000"], 1, "--env PORT cannot be set"],
     [["--target", "lambda", "--env", "AWS_REGION=eu-west-1"], 1, "--env AWS_REGION cannot be set"],
     [["--target", "lambda", "--env", `BIG=${"x".repeat(4000)}`], 1, "3500 bytes"],
+    [["--target", "lambda", "--package", "helm"], 2, "--package helm is for --target pod or knative"],
     [["--target", "pod", "--image-steps", "missing"], 1, "Cannot read --image-steps"],
     [["--target", "pod", "--include", "package.json"], 1, "Move it into the folder"],
   ] as const)("%$: a bad flag is refused", async ([flags, code, message], { expect }) => {

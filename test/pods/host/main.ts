@@ -1,15 +1,7 @@
 // `npm run test:pods`: installs what it needs, starts a one-node cluster, and runs vitest on that node.
 // The node has namespaces and cgroups of its own, and no route out. It changes no setting of the machine.
 import { spawnSync } from "node:child_process";
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  rmdirSync,
-  writeFileSync,
-} from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmdirSync, writeFileSync } from "node:fs";
 import { getPriority, tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -17,7 +9,6 @@ import { kubernetesFromConda } from "../../../infra/local/binaries.ts";
 import { condaInstall, findConda, findProgram } from "../../../infra/local/cache.ts";
 import { removeWithProcess, runChild, startChild } from "../../../infra/local/child.ts";
 import { goTools } from "../../support/tools.ts";
-import { knativeManifests } from "../support/knative.ts";
 
 const packages = [
   "buildah",
@@ -87,7 +78,7 @@ async function install(): Promise<NodeJS.ProcessEnv> {
   return {
     PATH: [...path, process.env.PATH].join(delimiter),
     POD_HOST_NODE: join(await condaInstall("node-24", ["nodejs=24"]), "bin/node"),
-    POD_HOST_KNATIVE: existsSync(knativeManifests) ? await goTools("test/pods/knative-serving") : "",
+    POD_HOST_KNATIVE: process.env.OPLESS_PUBLIC_FILES ? await goTools("test/pods/knative-serving") : "",
   };
 }
 
@@ -102,8 +93,8 @@ function makeCgroups(made: string[]): void {
       for (const file of ["cpuset.cpus", "cpuset.mems"])
         writeFileSync(join(child, file), readFileSync(join(parent, file)));
     }
-    // Niceness does not count between cgroups. This weight is that of eight processes as nice as this one.
-    const shares = Math.min(1024, Math.round((8 * 1024) / 1.25 ** getPriority()));
+    // Niceness does not count between cgroups. This weight is that of the node's 16 or so processes, were each as nice as this one.
+    const shares = Math.min(1024, Math.round((16 * 1024) / 1.25 ** getPriority()));
     if (controller === "cpu") writeFileSync(join(child, "cpu.shares"), `${shares}`);
   }
 }

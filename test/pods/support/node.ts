@@ -6,7 +6,8 @@ import { json } from "node:stream/consumers";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Namespace, Pod } from "opless/kinds";
-import { afterEach, expect, onTestFinished, vi } from "vitest";
+import { lock } from "proper-lockfile";
+import { afterEach, beforeAll, expect, onTestFinished, vi } from "vitest";
 import { runChild } from "../../../infra/local/child.ts";
 import { connect, type Kube } from "../../../shared/kube/client.ts";
 import type { Kind } from "../../../shared/kube/object.ts";
@@ -25,12 +26,16 @@ const shell = (commands: string, cwd = host): Promise<string> =>
 export const eventually = <T>(check: () => T | Promise<T>, timeout = 240_000) =>
   vi.waitFor(check, { timeout, interval: 500 });
 
+/** Has the suite wait until no other that asks for a turn is running, as together they would overload the node. */
+export const takeTurn = () =>
+  beforeAll(() => lock(kubeconfig, { stale: 120_000, retries: { retries: 3600, factor: 1 } }), 3_600_000);
+
 export const podsOf = (namespace: string, component?: string): Promise<any[]> =>
   kube.list(Pod, { namespace, labelSelector: component && `app.kubernetes.io/component=${component}` });
 
 export const restartsIn = async (namespace: string): Promise<number[]> =>
   (await podsOf(namespace)).flatMap(({ status }) =>
-    status.containerStatuses.map((each: any) => each.restartCount),
+    (status.containerStatuses ?? []).map((each: any) => each.restartCount),
   );
 
 export const rolledOut = (namespace: string, deployment = "") =>
@@ -48,7 +53,7 @@ export function notesProject(name: string, home = `opless-${name}`) {
 
   afterEach(async ({ task }) => {
     if (task.result?.state !== "fail") return;
-    const logs = `kubectl logs --prefix --tail=20 --all-containers --selector app.kubernetes.io/name=opless-${name}`;
+    const logs = `kubectl logs --prefix --tail=6 --all-containers --selector app.kubernetes.io/name=opless-${name}`;
     console.log(
       await shell(
         `kubectl get pods -A; kubectl -n ${home} events | tail -n 25; ${logs} -n ${home} 2>&1 || true`,
@@ -78,6 +83,9 @@ export function notesProject(name: string, home = `opless-${name}`) {
       writeFileSync(join(folder, "operator.ts"), source);
       return run(`umask 077; npx opless build operator.ts --image localhost:5000/${name} ${flags}`);
     },
+    /** Runs the commands in the manual. */
+    uninstall: () =>
+      run(/## Uninstalling[^]*?```sh\n([^]*?)```/.exec(readFileSync("docs/operations.md", "utf8"))![1]!),
     /** Creates or changes a note, through the old version. */
     write: (note: string, words: string, more = {}): Promise<any> =>
       kube.apply(kinds.V1, { metadata: ref(note), spec: { words, ...more } }, { fieldManager: "test" }),

@@ -1,0 +1,47 @@
+import type { KubeObject } from "../kube/object.ts";
+import type { RunRecord } from "./record.ts";
+
+// What monitoring counts. It comes from the records, so it is the same wherever the runs took place.
+
+/** `new` has had no run yet. The others are the record's. */
+export const primaryStates = ["new", "ready", "waiting", "failed", "stalled", "held"] as const;
+
+/** What one primary adds to the counts. */
+export interface Counted {
+  state: (typeof primaryStates)[number];
+  pendingDeletions: number;
+  /** In epoch milliseconds, if it waits. */
+  waitingSince?: number;
+}
+
+export interface Counts {
+  states: Record<Counted["state"], number>;
+  pendingDeletions: number;
+  longestWaitSeconds: number;
+}
+
+/** When it stopped being ready. A kind without that condition has only its age to go by. */
+function unreadySince(primary: KubeObject): number {
+  const { status } = primary as { status?: { conditions?: Record<string, string>[] } };
+  const conditions = Array.isArray(status?.conditions) ? status.conditions : [];
+  const ready = conditions.find((each) => each?.type === "Ready" && each.status !== "True");
+  return Date.parse(ready?.lastTransitionTime ?? primary.metadata.creationTimestamp ?? "");
+}
+
+export function countedOf(primary: KubeObject, record: RunRecord | undefined): Counted {
+  const state = record ? (record.state ?? "ready") : "new";
+  const pendingDeletions = record?.items?.filter((item) => "pending" in item && item.pending).length ?? 0;
+  return { state, pendingDeletions, waitingSince: state === "waiting" ? unreadySince(primary) : undefined };
+}
+
+export function countsOf(primaries: Iterable<Counted>, now = Date.now()): Counts {
+  const states = Object.fromEntries(primaryStates.map((state) => [state, 0])) as Counts["states"];
+  const counts = { states, pendingDeletions: 0, longestWaitSeconds: 0 };
+  for (const { state, pendingDeletions, waitingSince } of primaries) {
+    states[state]++;
+    counts.pendingDeletions += pendingDeletions;
+    if (waitingSince)
+      counts.longestWaitSeconds = Math.max(counts.longestWaitSeconds, (now - waitingSince) / 1000);
+  }
+  return counts;
+}
