@@ -70,7 +70,8 @@ export function alertRules({ id }: Plan) {
   const job = `job="${id}"`;
   const rules = [
     ...alerts.map(({ name, severity, series, where, above, minutes, summary }) => {
-      const selected = `${series}{${[job, where ?? []].flat().join(",")}}`;
+      // A change of leader leaves a gap in the series, which must not start the alert's minutes again.
+      const selected = `last_over_time(${series}{${[job, where ?? []].flat().join(",")}}[2m])`;
       return rule(
         name,
         severity,
