@@ -30,7 +30,7 @@ function unreadySince(primary: KubeObject): number {
 
 export function countedOf(primary: KubeObject, record: RunRecord | undefined): Counted {
   const state = record ? (record.state ?? "ready") : "new";
-  const pendingDeletions = record?.items?.filter((item) => "pending" in item && item.pending).length ?? 0;
+  const pendingDeletions = record?.items?.filter((item) => item.pending).length ?? 0;
   return { state, pendingDeletions, waitingSince: state === "waiting" ? unreadySince(primary) : undefined };
 }
 

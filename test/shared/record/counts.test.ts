@@ -11,7 +11,7 @@ const unready = {
 };
 
 test("the gauges count primaries by state, the longest wait and pending deletions", async () => {
-  const items = [{ id: "a", pending: {} }, { id: "b" }];
+  const items = [{ id: "a", pending: "consent" }, { id: "b" }];
   const primaries = [
     counted(),
     counted({ items }),
