@@ -160,7 +160,7 @@ async function isSuperseded(run: Run, resource: AnyExternal, claim: Claim): Prom
 }
 
 async function prove(run: Run, target: Target): Promise<Proof | undefined> {
-  const { snapshot, cluster, outcome } = run;
+  const { snapshot, cluster, inventory, outcome } = run;
   const stored = new StoredClaim(run, target);
   const claim = await stored.load();
   const { reconciler, uid, key } = snapshot.owner;
@@ -169,6 +169,8 @@ async function prove(run: Run, target: Target): Promise<Proof | undefined> {
     claim?.reconciler === reconciler && (claim.uid === uid || (claim.owner === key && stored.restored));
   if (!ours) return undefined;
   const title = `${claim.resource} ${claim.id}`;
+  // One that was found by its claim alone would be shown for approval as a Secret.
+  inventory.amend(itemKey({ type: "external", id: target.id }), { title: cluster.masker.hide(title) });
   const resource = snapshot.reconciler.externals.find(({ name }) => name === claim.resource) as AnyExternal;
   const { keep, precious = true } = claim;
   if (!keep && !resource) {

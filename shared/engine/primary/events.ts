@@ -10,7 +10,10 @@ const eventKind: KindInfo = { group: "", version: "v1", kind: "Event", plural: "
 const maxEvents = 50;
 
 /** Sends those of the run's Events that the last run did not. Returns the digests of them all, for the record. */
-export async function sendEvents({ snapshot, cluster, outcome, log }: Run): Promise<string[] | undefined> {
+export async function sendEvents(
+  { snapshot, cluster, outcome, log }: Run,
+  { required = false } = {},
+): Promise<string[] | undefined> {
   if (outcome.events.length === 0) return undefined;
   const { namespace, uid } = snapshot.primary.metadata;
   const hidden = outcome.events.map((event) => ({
@@ -40,6 +43,7 @@ export async function sendEvents({ snapshot, cluster, outcome, log }: Run): Prom
     } catch (error) {
       // An Event that cannot be sent does not fail the run. A namespace that is being deleted takes none.
       const expected = hasCode(error, 404, 409) || messageOf(error).includes("being terminated");
+      if (!expected && required && !hasCode(error, 403)) throw error;
       if (!expected) log().warn(`Cannot send an Event: ${messageOf(error)}`);
     }
   };

@@ -10,6 +10,7 @@ import { absentIfClusterGone, recordDoubts, scanAll } from "../inventory/scan.ts
 import { whereServed } from "../inventory/served.ts";
 import { isCollectable, recall } from "../inventory/targets.ts";
 import { commit, withdraw } from "../primary/commit.ts";
+import { sendEvents } from "../primary/events.ts";
 import { isOrphaning } from "../primary/orphan-marker.ts";
 import { explained, type Problem, Waiting } from "../problems.ts";
 import { authorsCopy, contextOf, report } from "./context.ts";
@@ -48,11 +49,14 @@ function reportStaying({ inventory, outcome }: Run, reason: string, why: string)
 
 /** Stops managing a primary that new code no longer selects. Selecting it again takes everything back. */
 export async function letGo({ run, intents }: Execution): Promise<void> {
+  await scanAll(run);
   reportStaying(
     run,
     "NoLongerSelected",
     `This release of reconciler "${run.snapshot.reconciler.name}" does not select it`,
   );
+  // Once the record is gone, this Event is all that tells of what stays.
+  await sendEvents(run, { required: true });
   await withdraw(run, intents.writer);
 }
 

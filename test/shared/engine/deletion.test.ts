@@ -464,3 +464,102 @@ scene(
     t.expect([(await cost()).writes, (await cost()).writes, planned]).toEqual([1, 0, []]);
   },
 );
+
+const nothing = release("2", () => {});
+
+scene("guard: what is kept outlives the edit that drops it", async (t) => {
+  const operator = release("1", (spec, ctx) => spec.map && ctx.apply(ConfigMap, {}, { keep: true }));
+  await t.create(Thing, "it", { spec: { map: true } });
+  await runOnce(t, operator);
+  await t.edit(Thing, "it", { spec: { map: false } });
+  await runOnce(t, operator);
+  t.expect(await t.names(ConfigMap)).toEqual(["it"]);
+});
+
+scene("guard: on a throwaway control plane, new code deletes a database at once", async (t) => {
+  await settled(t);
+  await runOnce(t, { ...nothing, autoApprove: true });
+  t.expect(await uidsOf(t)).toEqual([undefined, undefined]);
+});
+
+scene("guard: what waits for approval is shown by its own name, and goes with its primary", async (t) => {
+  const disks = new Map();
+  const disk = disksIn(disks);
+  const settings = { externals: [disk], stateNamespace: t.namespace };
+  await t.create(Thing, "it", { spec: {} });
+  await runOnce(
+    t,
+    release("1", (_, ctx) => ctx.external(disk, { name: "a" }), settings),
+  );
+  await t.edit(Thing, "it", { status: { opless: null } }, { subresource: "status" });
+  const second = release("2", () => {}, settings);
+  t.expect((await runOnce(t, second)).pending).toEqual([{ title: "disk a", reason: "consent" }]);
+  await t.remove(Thing, "it");
+  await runOnce(t, second);
+  t.expect(disks.size).toBe(0);
+});
+
+scene("guard: an edit deletes at once the database that a crashed first run made", async (t) => {
+  const api = await t.proxy();
+  api.rule(({ path }) => (path.endsWith("/status") ? "drop" : undefined));
+  await t.create(Thing, "it", { spec: { db: true } });
+  const { invoke } = await t.manual(onDemand, { kubeconfig: api.kubeconfig });
+  await t.expect(invoke(t.ref("it"))).rejects.toThrow();
+  t.expect(await uidsOf(t)).not.toContain(undefined);
+  await t.edit(Thing, "it", { spec: { db: false } });
+  await runOnce(t, onDemand);
+  t.expect(await uidsOf(t)).toEqual([undefined, undefined]);
+});
+
+const forgetting = {
+  "its record is lost": (t: Stage) =>
+    t.edit(Thing, "it", { status: { opless: null } }, { subresource: "status" }),
+  "a release has let it go": (t: Stage) =>
+    runOnce(
+      t,
+      release("2", () => {}, { selector: { tier: "gold" } }),
+    ),
+};
+for (const [how, forget] of Object.entries(forgetting)) {
+  scene(`guard: an edit of long ago does not delete a primary's database after ${how}`, async (t) => {
+    let wanted = true;
+    const operator = release("1", (_, ctx) => wanted && database(ctx));
+    const uids = await settled(t, operator);
+    await t.edit(Thing, "it", { spec: { unrelated: 1 } });
+    await runOnce(t, operator);
+    await forget(t);
+    wanted = false;
+    t.expect((await runOnce(t, operator)).pending).toHaveLength(2);
+    t.expect(await uidsOf(t)).toEqual(uids);
+  });
+}
+
+scene("guard: a release lets a primary go only once an Event names all that stays", async (t) => {
+  await t.create(Thing, "it", { spec: {} });
+  await runOnce(
+    t,
+    release("1", (_, ctx) => ctx.apply(ConfigMap, configMap("cheap"))),
+  );
+  await t.edit(Thing, "it", { status: { opless: { thing: "damaged" } } }, { subresource: "status" });
+  const api = await t.proxy();
+  const selective = release("2", () => {}, { selector: { tier: "gold" } });
+  const { invoke } = await t.manual(selective, { kubeconfig: api.kubeconfig });
+  api.rule(({ path }) => (path.endsWith("/events") ? { status: 500 } : undefined));
+  await t.expect(invoke(t.ref("it"))).rejects.toThrow();
+  api.heal();
+  t.expect((await invoke(t.ref("it"))).reason).toBe("NoLongerSelected");
+  t.expect(await t.names(ConfigMap)).toEqual(["cheap"]);
+  t.expect(await eventOf(t, "NoLongerSelected")).toContain(`ConfigMap ${t.namespace}/cheap`);
+});
+
+scene("guard: what has changed since its call's leave test ran goes on approval", async (t) => {
+  const operator = release("1", (spec, ctx) => spec.map && ctx.apply(ConfigMap, {}, { leave }));
+  await t.create(Thing, "it", { spec: { map: true } });
+  await runOnce(t, operator);
+  await t.edit(ConfigMap, "it", { metadata: { labels: { team: "a" } } });
+  await t.edit(Thing, "it", { spec: { map: false } });
+  t.expect((await runOnce(t, operator)).pending).toMatchObject([{ reason: "consent" }]);
+  await approveAll(t);
+  await runOnce(t, operator);
+  t.expect(await t.names(ConfigMap)).toEqual([]);
+});

@@ -1,7 +1,7 @@
 import { kind, reconciler, z } from "opless";
 import { ConfigMap, CustomResourceDefinition, Secret, StatefulSet } from "opless/kinds";
 import { openStore } from "opless/store";
-import { beforeAll } from "vitest";
+import { beforeAll, vi } from "vitest";
 import { installCrds } from "../../../shared/crd/install.ts";
 import { approve, waitingOn } from "../../../shared/engine/commands/approve.ts";
 import { createHandler } from "../../../shared/engine/run/handler.ts";
@@ -20,6 +20,8 @@ const scene = stagedOn(cluster);
 beforeAll(() =>
   Promise.all([installCrds(cluster.kube, [Thing, Site]), cluster.plane.startControllerManager()]),
 );
+// What wrongly falls back on the ambient kubeconfig reaches this control plane, where it shows.
+beforeAll(() => void vi.stubEnv("KUBECONFIG", cluster.kubeconfig));
 
 /** With no limit on its namespaces, as these reach into others. */
 const runOnce = async (t: Stage, operator: unknown, ref: any = t.ref("it"), options = {}) =>
@@ -418,10 +420,9 @@ scene(
     await t.create(ConfigMap, "victim");
     await t.create(Thing, "it", { spec: {} });
     const dry = createHandler({ ...(await t.manual(release("1", removeIt))), dry: true });
-    t.expect((await dry({ reconciler: "thing", ...t.ref("it") })).message).toContain(
-      "cannot write in a dry run",
-    );
+    const { message } = await dry({ reconciler: "thing", ...t.ref("it") });
     t.expect(await t.get(ConfigMap, "victim")).toBeDefined();
+    t.expect(message).toContain("cannot write in a dry run");
     await runOnce(
       t,
       release("1", (_, ctx) => ctx.action("remove", removeIt)),
