@@ -8,6 +8,7 @@ import { digest } from "../record/hash.ts";
 import { finalizerName } from "../record/names.ts";
 import type { Context, Duration, FinalizeContext, Report } from "./context.ts";
 import { type External, isDnsLabel } from "./external.ts";
+import { optionProblem } from "./options.ts";
 
 interface Narrowing {
   /** Only objects of these names. */
@@ -132,12 +133,40 @@ export interface Reconciler<For extends Kind = Kind> extends Pick<
 }
 
 export function milliseconds(duration: Duration): number {
-  const value = typeof duration === "number" ? duration : duration && ms(duration);
+  // Text with no unit would pass for milliseconds.
+  const value = typeof duration === "number" ? duration : /\D$/.test(duration) ? ms(duration) : 0;
   if (value > 0 && Number.isFinite(value)) return value;
   throw new OplessError(
     `"${duration}" is not a duration. Write milliseconds, or text such as "30s" or "5m".`,
   );
 }
+
+const settingTypes = {
+  name: "string",
+  for: "object",
+  owns: "object",
+  reads: "object",
+  patches: "object",
+  externals: "object",
+  reconcile: "function",
+  finalize: "function",
+  report: "function",
+  spawn: "function",
+  leave: "function",
+  formerly: "object",
+  pruneAfter: "string or number",
+  selector: "object",
+  namespaces: "object",
+  crossNamespace: "boolean",
+  clusters: "boolean or object",
+  replacesFinalizers: "object",
+  dropsOnOrphan: "object",
+  stateNamespace: "string",
+  permissions: "object",
+  condition: "string",
+  timeout: "string or number",
+  version: "object",
+} satisfies Record<keyof Definition<Kind, never, never, never>, string>;
 
 const isKind = (value: unknown): value is Kind => typeof (value as Kind | undefined)?.plural === "string";
 
@@ -153,6 +182,10 @@ export function reconciler<
   if (!isDnsLabel(name ?? "")) throw refuse(`its name needs 1 to 63 lower-case letters, digits and "-".`);
   if (!isKind(definition.for)) throw refuse(`"for" must be a kind, from kind() or from opless/kinds.`);
   if (typeof definition.reconcile !== "function") throw refuse(`it needs a reconcile function.`);
+  const mistake =
+    optionProblem(definition, settingTypes) ??
+    optionProblem(definition.formerly ?? {}, { names: "object", stateNamespaces: "object" });
+  if (mistake) throw refuse(mistake);
   if (namespaces?.length === 0) throw refuse(`"namespaces" is empty. Leave it out to mean all of them.`);
 
   const accessOf = (entry: Entry): Access => {
@@ -171,14 +204,8 @@ export function reconciler<
   const selector = requirementsOf(definition.selector);
   selectorQuery(selector);
   const { names: formerNames = [], stateNamespaces = [] } = definition.formerly ?? {};
-  const labels = [formerNames, stateNamespaces];
-  if (
-    Object.keys(definition.formerly ?? {}).some((key) => key !== "names" && key !== "stateNamespaces") ||
-    !labels.every((list) => Array.isArray(list) && list.every(isDnsLabel))
-  ) {
-    throw refuse(
-      `"formerly" takes lists of names, as in { names: ["old"], stateNamespaces: ["old-system"] }.`,
-    );
+  if (![...formerNames, ...stateNamespaces].every(isDnsLabel)) {
+    throw refuse(`each name in "formerly" needs lower-case letters, digits and "-".`);
   }
   if (formerNames.includes(name)) throw refuse(`"formerly" lists its present name. Take that out.`);
   const replaced = [...(definition.replacesFinalizers ?? []), ...formerNames.map(finalizerName)];

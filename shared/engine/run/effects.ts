@@ -1,5 +1,6 @@
 import type { ApplyOptions } from "../../api/context.ts";
 import { TerminalError } from "../../api/errors.ts";
+import { applyOptions, externalOptions, optionProblem, type OptionTypes } from "../../api/options.ts";
 import { milliseconds } from "../../api/reconciler.ts";
 import { retryOnConflict } from "../../kube/conflicts.ts";
 import { isKindNotServed } from "../../kube/errors.ts";
@@ -48,6 +49,11 @@ const noteRefusal = (run: Run, item: ItemRef) => (error: unknown) => {
   throw error;
 };
 
+function checkOptions(title: string, options: object, types: OptionTypes): void {
+  const problem = optionProblem(options, types);
+  if (problem) throw new TerminalError(`${title}: ${problem}`, { reason: "InvalidOption" });
+}
+
 function desiredContent({ cluster }: Run, { kind, id }: Target, object: unknown) {
   const content = contentOf(kind, object, describeId(id));
   cluster.masker.learnFrom(kind, content);
@@ -72,6 +78,7 @@ export function apply(
     namespace,
   });
   const content = desiredContent(run, target, object);
+  checkOptions(describeId(target.id), options, applyOptions);
   const desired = new Desired(snapshot, target, content, options);
   const { precious, createOnly, once, recreate, ignore, leave } = options;
   const flags = [desired.keep, createOnly, once, leave].map(Boolean);
@@ -144,6 +151,7 @@ export function external(
 ) {
   const { inventory, outcome } = run;
   const { desired, id, target, item } = locateExternal(run, resource, value);
+  checkOptions(item.title, options, externalOptions);
   const safeguards = { keep: Boolean(options.keep), precious: options.precious };
   return inventory.request({ ...item, scope: scope.path }, desired, safeguards, async (wave) => {
     outcome.recheckEvery(resource.poll ? milliseconds(resource.poll) : defaultPollMs);

@@ -563,3 +563,27 @@ scene("guard: what has changed since its call's leave test ran goes on approval"
   await runOnce(t, operator);
   t.expect(await t.names(ConfigMap)).toEqual([]);
 });
+
+scene("a misspelt option in a release is refused, and the password stays", async (t) => {
+  await settled(t);
+  const before = await t.get(Secret, "db");
+  for (const options of [{ createonly: true }, { createOnly: true, keep: "false" }] as any[]) {
+    const result = await runOnce(
+      t,
+      release("2", (_, ctx) => ctx.apply(Secret, { metadata: { name: "db" } }, options)),
+    );
+    t.expect(result).toMatchObject({
+      reason: "InvalidOption",
+      message: t.expect.stringContaining(`Secret ${t.namespace}/db`),
+    });
+  }
+  t.expect(await t.get(Secret, "db")).toEqual(before);
+  for (const settings of [
+    { pruneafter: "1h" },
+    { pruneAfter: "10" },
+    { formerly: "old" },
+    { formerly: { name: ["old"] } },
+  ]) {
+    t.expect(() => release("3", () => {}, settings)).toThrow(/option|duration/);
+  }
+});
