@@ -44,7 +44,8 @@ export function sayRun(result: RunResult): void {
   const place = placeIn(stack);
   const line = [
     colors.bold(`${trigger.reconciler} ${refKey(trigger)}`),
-    `(${trigger.cause})`,
+    // The only runs that the dev server asks for by itself follow a reload.
+    `(${trigger.cause === "manual" ? "reload" : trigger.cause})`,
     `${paint(outcome)}:`,
     printable(shown.join(", ")) || (outcome === "skipped" && reason) || "no changes",
     colors.dim(`${durationMs} ms`),

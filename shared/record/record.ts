@@ -29,6 +29,8 @@ const itemSchema = z.object({
   title: text,
   /** The call's own `precious` option. The mark or the claim has it too, and that copy decides. */
   precious: flag,
+  /** It is precious, by that option or by default. */
+  guarded: flag,
   /** Of the labels and annotations for which the call's `leave` test last failed to hold. */
   tested: text,
   /** The record's revision has never asked for it. */

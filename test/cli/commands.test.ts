@@ -6,11 +6,12 @@ import { json } from "node:stream/consumers";
 import { ConfigMap, Secret, ServiceAccount } from "opless/kinds";
 import { afterAll, beforeAll, describe, test } from "vitest";
 import { parseAllDocuments } from "yaml";
+import { importFile } from "../../infra/load.ts";
 import { freePort } from "../../infra/local/child.ts";
 import { installCrds } from "../../shared/crd/install.ts";
 import { orphanMarkerKind } from "../../shared/engine/primary/orphan-marker.ts";
 import { toEvent } from "../../shared/events/cloudevent.ts";
-import shop, { Shop } from "../fixtures/shop.ts";
+import { Shop } from "../fixtures/shop.ts";
 import { isWrite, useCluster } from "../support/cluster.ts";
 import { runOpless } from "../support/process.ts";
 import { type Stage, stagedOn } from "../support/stage.ts";
@@ -20,6 +21,7 @@ const staged = stagedOn(cluster);
 beforeAll(() => installCrds(cluster.kube, [Shop]));
 
 const file = "test/fixtures/shop.ts";
+const shop = importFile(file);
 const bugLine =
   readFileSync(file, "utf8")
     .split("\n")
@@ -38,7 +40,8 @@ const opless = (t: Stage, ...args: string[]) =>
 
 async function settled(t: Stage, features: string[] = [], name = "a") {
   await t.create(Shop, name, { spec: { title: "one", features } });
-  await (await t.manual(shop, { namespace: undefined })).invoke(t.ref(name));
+  // As the commands load it, so that it is the same revision.
+  await (await t.manual((await shop).module.default, { namespace: undefined })).invoke(t.ref(name));
 }
 
 describe.concurrent("render", () => {
@@ -394,7 +397,7 @@ describe.concurrent("a mistake", () => {
     const names = [...(await runOpless(["--help"])).stdout.matchAll(/^ {2}(?!help|opless)([a-z]+) /gm)].map(
       ([, name]) => name,
     );
-    expect(names).toHaveLength(13);
+    expect(names).toHaveLength(14);
     for (const name of names)
       expect((await runOpless([name, "--help"])).stdout).toMatch(
         new RegExp(`Examples?:\\n +opless ${name} `),

@@ -14,6 +14,7 @@ import { wantsExplanation } from "../primary/stability.ts";
 import { explained, Waiting } from "../problems.ts";
 import { type Content, contentOf, withPaths } from "./content.ts";
 import type { Desired } from "./desired.ts";
+import { refuseToErase } from "./generated.ts";
 import { appliedPart, describeDifferences, managersOf } from "./managers.ts";
 import { checkOwnership, giveUp, mayDelete, ownershipFields } from "./ownership.ts";
 import { Immutable } from "./refusals.ts";
@@ -94,7 +95,8 @@ async function withoutReading(run: Run, desired: Desired): Promise<Applied | und
     if (!item) return mayExist ? undefined : await create(run, desired);
     // The record may be forged. Only a fingerprint has been compared with a mark, by the watcher or a list.
     const proven = inventory.verified && item.fingerprint && item.fingerprint !== absent;
-    if (needsLive || !proven || !item.stamp || !item.uid) return undefined;
+    if (needsLive || !proven || !item.stamp || !item.uid || desired.endsCreateOnly(item.stamp))
+      return undefined;
     const stamp = desired.newStamp(cluster);
     const reply = await updateUnread(run, desired, item.uid, stamp);
     run.outcome.noteUpdate(target.id, { repair: false });
@@ -145,6 +147,7 @@ async function afterReading(run: Run, desired: Desired): Promise<Applied | undef
     throw new Waiting("Terminating", message);
   }
   const mark = readMark(target, live.metadata);
+  if (mark && desired.endsCreateOnly(mark.stamp, mark.uid)) refuseToErase(run, desired, live);
   const rewritten = mark && desired.comparedByReading && contains(live.metadata, desired.receipt(mark.stamp));
   const byValue = desired.comparedByReading && !rewritten;
   const current = desired.matches(mark?.stamp) && (!byValue || contains(live.data, managed.data));

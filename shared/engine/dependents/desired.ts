@@ -33,9 +33,13 @@ const isPreciousKind = (kind: KindInfo) => preciousKinds.has(kindId(kind)) || is
 const hashOf = (uid: string, { version }: KindInfo, keep: boolean, content: unknown) =>
   digest(uid, version, keep, content);
 
-/** Whether an object cannot be made again. Its mark alone tells, as the stamp of a `createOnly` one hashes no content. */
+/** Such a stamp hashes no content. */
+const isCreateOnlyStamp = (stamp: string, uid: string, kind: KindInfo, keep: boolean) =>
+  stamp.endsWith(hashOf(uid, kind, keep, null).slice(nonceLength));
+
+/** Whether an object cannot be made again. Its mark alone tells. */
 export const isPrecious = (kind: KindInfo, { precious, uid, stamp }: Mark): boolean =>
-  precious ?? (isPreciousKind(kind) || stamp.endsWith(hashOf(uid, kind, false, null).slice(nonceLength)));
+  precious ?? (isPreciousKind(kind) || isCreateOnlyStamp(stamp, uid, kind, false));
 
 /** One call of `ctx.apply`: the object that should exist, and how its stamp and its request are made. */
 export class Desired {
@@ -86,6 +90,12 @@ export class Desired {
    */
   receipt(stamp: string) {
     return { annotations: { [rewrittenAnnotation]: digest(stamp, this.managed) } };
+  }
+
+  /** Whether the object was made with `createOnly`, which this call lacks, and may hold what was generated then. */
+  endsCreateOnly(stamp = "", uid = this.#snapshot.owner.uid): boolean {
+    if (this.options.createOnly || this.options.precious === false) return false;
+    return [false, true].some((keep) => isCreateOnlyStamp(stamp, uid, this.target.kind, keep));
   }
 
   /** Whether the author says to leave the object alone. */

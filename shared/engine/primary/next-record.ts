@@ -62,7 +62,8 @@ export function nextRecord(run: Run): RunRecord {
  */
 export function essenceOf({ items = [], inputs = [], ...rest }: RunRecord, anyRevision: boolean): string {
   const ignored = anyRevision ? { revision: undefined, spec: undefined, markerIn: undefined } : {};
-  const lasting = ({ at: _at, wave: _wave, old, ...item }: Item) => (anyRevision ? item : { ...item, old });
+  const lasting = ({ at: _at, wave: _wave, old, guarded, ...item }: Item) =>
+    anyRevision ? item : { ...item, old, guarded };
   return canonical({
     ...rest,
     ...ignored,

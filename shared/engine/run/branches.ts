@@ -1,3 +1,4 @@
+import { createHook } from "node:async_hooks";
 import { promiseHooks } from "node:v8";
 import { currentFrame, type Frame } from "./scope.ts";
 
@@ -21,23 +22,53 @@ function hookPromises(): void {
   });
 }
 
+/** Node's names for work that calls back once: timers, files, child processes, requests, lookups and crypto. */
+const callsBackOnce = /^(Timeout|Immediate|FSREQCALLBACK|PROCESSWRAP|QUERYWRAP|\w+REQUEST|\w+REQWRAP)$/;
+
+/** Calls `follow` with each such piece of work that starts, until the hook is disabled. */
+function hookCallbacks(follow: (start: () => Promise<void>, resource: object) => void) {
+  const ends = new Map<number, () => void>();
+  return createHook({
+    init(id, type, _trigger, resource) {
+      if (callsBackOnce.test(type)) follow(() => new Promise((end) => ends.set(id, end)), resource);
+    },
+    destroy: (id) => ends.get(id)?.(),
+  }).enable();
+}
+
 /**
- * Follows the promises that the author's code makes, to tell whether it has left work running. Such work
- * always hangs on a promise that was made from nothing: an async function's, or one from `new Promise`.
+ * Follows the promises that the author's code makes, to tell whether it has left work running. An unawaited
+ * async function shows in a promise that has no parent and that nothing awaits.
  */
 export class Branches {
-  /** Each such promise, and whether anything awaits it. */
-  readonly #roots = new Map<Promise<unknown>, boolean>();
+  /** Each promise that is followed, and whether anything awaits it. */
+  readonly #promises = new Map<Promise<unknown>, boolean>();
+  /** Work that will call back. A timer that does not keep the process alive is a library's own. */
+  readonly #callbacks = new Map<Promise<unknown>, { hasRef?(): boolean }>();
+  readonly #thorough: boolean;
+  #hook?: { disable(): void };
+  #stopped = false;
 
-  constructor() {
+  /** `thorough` also follows callbacks and `then` chains. That slows the whole process down while it lasts. */
+  constructor({ thorough }: { thorough: boolean }) {
+    this.#thorough = thorough;
+  }
+
+  start(): void {
     if (!hooked) hookPromises();
+    if (!this.#thorough) return;
+    this.#hook = hookCallbacks((start, resource) => {
+      if (currentFrame()?.onPromise === this.onPromise) this.#callbacks.set(start(), resource);
+    });
   }
 
   readonly onPromise: Frame["onPromise"] = (promise, parent) => {
-    if (!parent && this.#roots.size < mostFollowed) this.#roots.set(promise, false);
-    if (!parent || this.#roots.get(parent) !== false) return undefined;
-    this.#roots.set(parent, true);
-    return () => void this.#roots.set(parent, false);
+    const promises = this.#promises;
+    if (this.#stopped) return undefined;
+    if ((!parent || this.#hook) && promises.size < mostFollowed) promises.set(promise, Boolean(parent));
+    if (!parent || promises.get(parent) !== false) return undefined;
+    promises.set(parent, true);
+    return () => void promises.set(parent, false);
   };
 
   /**
@@ -46,12 +77,24 @@ export class Branches {
    */
   async ended(all: boolean, onError: (error: unknown) => void): Promise<void> {
     for (;;) {
-      const open = [...this.#roots].filter(([, awaited]) => all || !awaited);
+      const counts = (promise: Promise<unknown>, awaited: boolean) => {
+        const callback = this.#callbacks.get(promise);
+        return callback ? all && callback.hasRef?.() !== false : all || !awaited;
+      };
+      const open = [...this.#promises].filter(([promise, awaited]) => counts(promise, awaited));
       if (open.length === 0) return;
-      for (const [promise] of open) this.#roots.delete(promise);
+      for (const [promise] of open) this.#promises.delete(promise);
       await Promise.all(
         open.map(([promise, awaited]) => promise.catch((error) => awaited || onError(error))),
       );
     }
+  }
+
+  /** A connection pool that the run has opened goes on making promises in its context. */
+  stop(): void {
+    this.#stopped = true;
+    this.#hook?.disable();
+    this.#promises.clear();
+    this.#callbacks.clear();
   }
 }

@@ -28,7 +28,7 @@ export class Calls {
   readonly #run: Run;
   readonly #supervisor: Supervisor;
   readonly #onLate: (failure: Failure) => void;
-  readonly #branches = new Branches();
+  readonly #branches: Branches;
   readonly #open = new Map<Promise<unknown>, Call>();
   /** The open calls of each scope that do more than read. */
   readonly #writing = new Map<Scope, Set<Call>>();
@@ -42,6 +42,11 @@ export class Calls {
     this.#run = run;
     this.#supervisor = supervisor;
     this.#onLate = onLate;
+    // Only after an edit can silence delete something precious at once.
+    const { edited, record } = run.snapshot;
+    this.#branches = new Branches({
+      thorough: edited && Boolean(record?.items?.some(({ guarded }) => guarded)),
+    });
   }
 
   /** Admits a call, and returns the caller's scope. There is none once the run has ended. */
@@ -116,9 +121,11 @@ export class Calls {
       await this.#awaitBranches();
       await this.#drain();
     };
+    this.#branches.start();
     // What a stopped function would have asked for next is unknown, so nothing may be pruned.
     if (!(await this.#untilStopped(body(), () => this.#drain()))) outcome.failAll(signal.reason);
     this.#closed = { complete: outcome.complete };
+    this.#branches.stop();
   }
 
   /** Waits for work of the engine's own, which may call an external resource that hangs. */

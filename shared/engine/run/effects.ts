@@ -91,7 +91,10 @@ export function apply(
       let applied: Applied;
       try {
         applied = await dependents.ensure(run, desired).catch(noteRefusal(run, { id: target.id }));
-        inventory.settle(placed({ ...applied.item, tested: undefined }, scope, wave));
+        applied = await dependents.ensure(run, desired);
+        inventory.settle(
+          placed({ ...applied.item, tested: undefined, guarded: (desired.precious && !desired.keep) || undefined }, scope, wave),
+        );
         if (leave && !applied.predicted) await testLeave(run, desired);
         if (options.once && !applied.item.done && !applied.predicted)
           await observe(run, desired, { ready: true });
@@ -157,7 +160,9 @@ export function external(
     outcome.recheckEvery(resource.poll ? milliseconds(resource.poll) : defaultPollMs);
     const announce = async () => {
       await (options.keep ? intents.finalizer() : intents.ensure("external", target.id));
-      inventory.settle(placed(item, scope, wave));
+      inventory.settle(
+        placed({ ...item, guarded: (!options.keep && options.precious !== false) || undefined }, scope, wave),
+      );
     };
     return externals.ensure(run, { ...options, resource, id, desired, target, announce });
   });

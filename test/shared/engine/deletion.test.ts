@@ -1,6 +1,8 @@
+import { execFile } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
 import { ConfigMap, PersistentVolumeClaim, Secret, StatefulSet } from "opless/kinds";
 import { beforeAll } from "vitest";
 import { installCrds } from "../../../shared/crd/install.ts";
@@ -417,6 +419,8 @@ scene("a fetch, a timeout that lost its race and a caught error do not count as 
     await (await fetch(url)).json();
     await (await fetch(url, { signal: ctx.signal })).text();
     await Promise.race([aMoment(), sleep(200)]);
+    clearTimeout(setTimeout(() => {}, 60_000));
+    await promisify(execFile)("true");
     await Promise.reject(new Error("expected")).catch(() => {});
     if (spec.db) await database(ctx);
   });
@@ -587,3 +591,35 @@ scene("a misspelt option in a release is refused, and the password stays", async
     t.expect(() => release("3", () => {}, settings)).toThrow(/option|duration/);
   }
 });
+
+scene("guard: a release that drops createOnly does not erase the generated password", async (t) => {
+  await settled(t);
+  const before = await t.get(Secret, "db");
+  const plain = (options) =>
+    release("2", (_, ctx) => ctx.apply(Secret, { metadata: { name: "db" } }, options));
+  t.expect((await runOnce(t, plain({}))).message).toContain("would erase data.password");
+  t.expect(await t.get(Secret, "db")).toEqual(before);
+  await runOnce(t, plain({ precious: false }));
+  t.expect((await t.get(Secret, "db")).data).toBeUndefined();
+});
+
+const callbacks = {
+  "a timer": (then) => setTimeout(then, 200),
+  "a slow timer": (then) => setTimeout(then, 1500),
+  "a child process": (then) => execFile("sleep", ["0.2"], then),
+  "a promise from outside the run": (then, outside) => outside.then(then),
+};
+for (const [what, later] of Object.entries(callbacks)) {
+  scene(`an edit deletes no database that the callback of ${what} asks for`, async (t) => {
+    let resolve;
+    const outside = new Promise((done) => (resolve = done));
+    const operator = release("1", (spec, ctx) =>
+      spec.later ? void later(() => database(ctx).catch(() => {}), outside) : database(ctx),
+    );
+    const uids = await settled(t, operator);
+    await t.edit(Thing, "it", { spec: { later: true } });
+    await runOnce(t, operator);
+    resolve();
+    t.expect(await uidsOf(t)).toEqual(uids);
+  });
+}
