@@ -158,6 +158,13 @@ export class Sandbox {
   async release(operator: Reconciler | Reconciler[]): Promise<Release> {
     const reconcilers = reconcilersOf(operator, "release()'s argument", randomUUID());
     const watching = this.#watching !== undefined;
+    const names = reconcilers.flatMap(({ name, formerly }) => [name, ...formerly.names]);
+    const removed = this.#rig.reconcilers
+      .filter(({ name }) => !names.includes(name))
+      .map(
+        ({ name }) =>
+          `Reconciler "${name}" is gone, so nothing cleans up after it. Name it in "formerly", or run "opless release" first.`,
+      );
     await this.close();
     await this.#rig.install?.(reconcilers);
     this.#rig = { ...this.#rig, reconcilers };
@@ -172,9 +179,10 @@ export class Sandbox {
     return {
       changes: [...new Set(changes.map(({ action, title }) => `${action} ${title}`))],
       pending: last.runs.flatMap(({ pending = [] }) => pending.map(({ title }) => title)),
-      problems: last.runs.flatMap((run) =>
-        run.message ? `${refKey(run.trigger)}: ${showOutcome(run)}` : [],
-      ),
+      problems: [
+        ...removed,
+        ...last.runs.flatMap((run) => (run.message ? `${refKey(run.trigger)}: ${showOutcome(run)}` : [])),
+      ],
     };
   }
 

@@ -32,7 +32,7 @@ export const pendingDeletions = (items: Iterable<Item>): PendingDeletion[] =>
 /** Why it waits, as the rest of a sentence that starts with its title. */
 export const whyPending = ({ reason, due }: PendingDeletion): string =>
   ({
-    delay: `is no longer asked for, though the spec has not changed, and is deleted at ${due}`,
+    delay: `is no longer asked for, and is deleted at ${due}, as an input or work left running may be the cause`,
     consent: "is not asked for by this code, and is deleted only on approval",
     undeclared: "is no longer declared by the reconciler, and is deleted only on approval",
   })[reason];

@@ -5,6 +5,7 @@ import { digest } from "../../record/hash.ts";
 import { describeId, type Target } from "../../record/ids.ts";
 import { namesOwner, readMark } from "../../record/mark.ts";
 import { readinessOf } from "../../record/readiness.ts";
+import { contentRules } from "../../record/secrets.ts";
 import type { ItemType } from "../inventory/deletion.ts";
 import { awaitKind, readInput, type Watch } from "../inventory/inputs.ts";
 import type { Run } from "../inventory/inventory.ts";
@@ -48,6 +49,8 @@ export const dependents: ItemType<Desired, Applied> = {
       keep: mark.keep,
       asked: mark.uid === owner.uid ? mark.asked : undefined,
       precious: !deletionTimestamp && isPrecious(target.kind, mark),
+      stillRead:
+        !deletionTimestamp && contentRules(target.kind).confidential && run.inventory.hasRead(target.id),
       untested: !deletionTimestamp && tested !== undefined && tested !== testedPart(live),
       remove: () => removeDependent(run, target, live),
     };

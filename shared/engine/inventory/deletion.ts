@@ -10,6 +10,8 @@ export interface Proof {
   keep?: boolean;
   /** It has changed since the author's `leave` test last ran, and this run has no such test to ask. */
   untested?: boolean;
+  /** It holds secret values, and the function has just read it by name. */
+  stillRead?: boolean;
   uid?: string;
   /** The revision and the spec of the run that last wrote it. */
   asked?: string;
@@ -51,6 +53,9 @@ function decide(proof: Omit<Proof, "remove"> | undefined, cause: Cause, now: num
   if (cause.type === "consent") return { verdict: "delete" };
   if (proof.untested) return { verdict: "wait", pending: "consent" };
   if (cause.type === "undeclared") return { verdict: "wait", pending: "undeclared" };
+  const unexplained = cause.type === "input" || cause.type === "newCode";
+  // "Apply it unless it exists" would lose its password in every other run.
+  if (proof.stillRead && unexplained) return { verdict: "wait", pending: "consent" };
   if (!proof.precious) return { verdict: "delete" };
   if (cause.type === "newCode") return { verdict: "wait", pending: "consent" };
   if (cause.type === "input" && now < cause.due) return { verdict: "wait", pending: "delay", due: cause.due };

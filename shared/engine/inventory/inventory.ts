@@ -55,6 +55,7 @@ export class Inventory {
   readonly #items: Map<string, Item>;
   readonly #requested = new Map<string, { content: unknown; options: unknown; result: Promise<unknown> }>();
   readonly #inputs = new Map<string, Input>();
+  readonly #inputIds = new Set<string>();
   readonly #kinds: Record<string, KindInfo> = {};
   readonly #inDoubt = new Set<string>();
   readonly #lastRead = new Map<string, KubeObject>();
@@ -125,7 +126,10 @@ export class Inventory {
         ? "content"
         : !same(earlier.options, options) && "options";
       if (!differs) return earlier.result as Promise<T>;
-      const message = `${item.title ?? describeId(item.id)} is asked for twice, with different ${differs}. Merge the two calls, or use two names.`;
+      const mistake = [content, earlier.content].includes("deleted")
+        ? "is both deleted and asked for in one run. Make the two calls under opposite conditions"
+        : `is asked for twice, with different ${differs}. Merge the two calls, or use two names`;
+      const message = `${item.title ?? describeId(item.id)} ${mistake}.`;
       throw new TerminalError(message, { reason: "Duplicate" });
     }
     if (this.#requested.size === limits.items) {
@@ -202,6 +206,10 @@ export class Inventory {
     this.#inputChanged = true;
   }
 
+  hasRead(id: string): boolean {
+    return this.#inputIds.has(id);
+  }
+
   /** The first reading of an input counts: if a later one differs, the run has to be repeated. */
   track(input: Input): void {
     const key = inputKey(input);
@@ -214,6 +222,7 @@ export class Inventory {
     }
     this.reserve(JSON.stringify(input).length + 1);
     this.#inputs.set(key, input);
+    this.#inputIds.add(input.id);
     this.#inputChanged ||= this.#snapshot.inputs.get(key)?.version !== input.version;
   }
 

@@ -45,12 +45,23 @@ function isUnwanted({ inventory, outcome }: Run, item: Item, allComplete: boolea
   return decidingScope(outcome, item).complete;
 }
 
+/** Whether an edit of the spec is why this run asks for less, as far as that can be told. */
+function editExplains({ snapshot, inventory, outcome }: Run): boolean {
+  // A branch that is still running could yet ask for more.
+  if (!snapshot.edited || outcome.mayStillAsk) return false;
+  if (snapshot.record?.spec !== snapshot.spec) return true;
+  // While the edit is carried out, dependents and lists of pods change. Another object that changes is a new cause.
+  return [...inventory.inputs].every(([key, { id, selector, version }]) => {
+    const ours = selector || inventory.items.has(id) || inventory.items.has(itemKey({ type: "patch", id }));
+    return ours || version === (snapshot.inputs.get(key)?.version ?? version);
+  });
+}
+
 /** Notes when and why each unwanted item was dropped, and returns them in waves, last made first. */
 function unwantedWaves(run: Run): Item[][] {
-  const { snapshot, inventory, outcome } = run;
+  const { inventory, outcome } = run;
   const { complete } = outcome;
-  // An edit explains nothing while a branch that is still running could yet ask for the item.
-  const dropped = { at: Date.now(), byEdit: (snapshot.edited && !outcome.mayStillAsk) || undefined };
+  const dropped = { at: Date.now(), byEdit: editExplains(run) || undefined };
   const waves = new Map<number, Item[]>();
   for (const [key, recorded] of inventory.items) {
     if (!isUnwanted(run, recorded, complete)) continue;

@@ -147,8 +147,8 @@ export class Calls {
     const frames = stack.split("\n").slice(1);
     const place = callerIn(frames);
     const message =
-      `A call of ${name}()${place ? ` at ${place}` : ""} ${what}, so nothing is deleted. ` +
-      `Await every branch: write Promise.all(list.map(…)) in place of list.forEach(async …).`;
+      `${name}()${place ? ` at ${place}` : ""} ${what}, so pruning has stopped. ` +
+      `Await every branch, timer and callback. In place of list.forEach(async …), await Promise.all(list.map(…)).`;
     return (this.#unawaited ??= new Failure("NotAwaited", message));
   }
 

@@ -79,7 +79,7 @@ export async function cleanUp(execution: Execution): Promise<Problem | undefined
       authorsCopy(snapshot, { lenient: true }),
       Object.create(ctx, { orphaning }) as FinalizeContext,
     );
-    if (answer === "orphan") outcome.actionDone(steps.orphaned);
+    if (typeof answer === "string" && /^orphan/i.test(answer)) outcome.actionDone(steps.orphaned);
   });
 
   if (outcome.complete) {

@@ -17,6 +17,7 @@ import { statusOf } from "../primary/status.ts";
 import { explained, type Problem, summarize, Waiting } from "../problems.ts";
 import type { Snapshot } from "../snapshot.ts";
 import { apply, deleteDependent, deleteExternal, type Execution, external, patch } from "./effects.ts";
+import { currentFrame, within } from "./scope.ts";
 
 // What the author's code is handed: its own copy of the primary, `ctx`, and the report.
 
@@ -72,13 +73,18 @@ async function enterScope(
   };
 }
 
-async function runAction({ run, intents }: Execution, key: string, step: (signal: AbortSignal) => unknown) {
+async function runAction(
+  { run, intents }: Execution,
+  scope: Scope,
+  key: string,
+  step: (signal: AbortSignal) => unknown,
+) {
   const { snapshot, cluster, outcome, signal } = run;
   const done = digest(snapshot.owner.uid, key);
   run.inventory.reserve(done.length + 3);
   if (!snapshot.record?.actions?.includes(done)) {
     await intents.finalizer();
-    await cluster.perform(async () => step(signal));
+    await cluster.perform(async () => within({ run, scope, action: key }, () => step(signal)));
     cluster.changed("run", `action ${key}`);
   }
   outcome.actionDone(done);
@@ -101,6 +107,15 @@ function setCondition(
   outcome.setCondition({ type, status, reason: reason || undefined, message });
 }
 
+/** What these ask for lasts only while every run asks again, and an action runs once. */
+const lasting = new Set(["apply", "patch", "external"]);
+
+const insideAction = (name: string, key: string) =>
+  new TerminalError(
+    `ctx.${name} is called inside the action "${key}", so the next run would undo it. Move it out of the action.`,
+    { reason: "InsideAction" },
+  );
+
 /** The `ctx` of one run. */
 export function contextOf(execution: Execution): Context {
   const { run, calls } = execution;
@@ -113,8 +128,13 @@ export function contextOf(execution: Execution): Context {
       state: State,
       method: (state: State, scope: Scope, ...args: Args) => Promise<unknown>,
     ) =>
-    (...args: Args) =>
-      calls.start(name, (scope) => method(state, scope, ...args));
+    (...args: Args) => {
+      const action = currentFrame()?.action;
+      return calls.start(name, (scope) => {
+        if (action !== undefined && lasting.has(name)) throw insideAction(name, action);
+        return method(state, scope, ...args);
+      });
+    };
   /** A method that only notes something. After the run it does nothing, as a throw from a timer ends the process. */
   const note =
     <Args extends unknown[]>(name: string, method: (scope: Scope, ...args: Args) => void) =>
@@ -138,8 +158,8 @@ export function contextOf(execution: Execution): Context {
         cluster.probe(scope.cluster).catch((error) => Promise.reject(explained("probe the cluster", error))),
       ),
     action: (key: string, step: (signal: AbortSignal) => unknown) =>
-      calls.start("action", async () => {
-        if (!actions.has(key)) actions.set(key, runAction(execution, key, step));
+      calls.start("action", async (scope) => {
+        if (!actions.has(key)) actions.set(key, runAction(execution, scope, key, step));
         await actions.get(key);
       }),
     scope: (name: string, part: (ctx: Context) => unknown, options?: { cluster?: ClusterRef }) =>

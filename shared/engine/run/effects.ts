@@ -93,7 +93,11 @@ export function apply(
         applied = await dependents.ensure(run, desired).catch(noteRefusal(run, { id: target.id }));
         applied = await dependents.ensure(run, desired);
         inventory.settle(
-          placed({ ...applied.item, tested: undefined, guarded: (desired.precious && !desired.keep) || undefined }, scope, wave),
+          placed(
+            { ...applied.item, tested: undefined, guarded: (desired.precious && !desired.keep) || undefined },
+            scope,
+            wave,
+          ),
         );
         if (leave && !applied.predicted) await testLeave(run, desired);
         if (options.once && !applied.item.done && !applied.predicted)

@@ -6,6 +6,8 @@ import type { Scope } from "../outcome.ts";
 export interface Frame {
   run: Run;
   scope: Scope;
+  /** The key of the action whose step this is. */
+  action?: string;
   onPromise?(promise: Promise<unknown>, parent?: Promise<unknown>): (() => void) | undefined;
 }
 

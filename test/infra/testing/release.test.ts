@@ -32,6 +32,9 @@ test("release() tells what new code changes, deletes, holds back and breaks", as
   expect(await t.approve(Thing, "it")).toEqual(held);
   await t.settle(Thing, "it");
   expect(await t.list(StatefulSet)).toEqual([]);
+  expect((await t.release(release("4", () => {}, { name: "other" }))).problems).toEqual([
+    expect.stringContaining('"thing" is gone'),
+  ]);
 });
 
 test("a database that a crashed run made goes at once when the next edit drops it", async () => {

@@ -623,3 +623,39 @@ for (const [what, later] of Object.entries(callbacks)) {
     t.expect(await uidsOf(t)).toEqual(uids);
   });
 }
+
+scene("guard: an input that goes missing while an edit is rolled out deletes nothing at once", async (t) => {
+  const operator = release("1", async (spec, ctx) => {
+    if (!(await ctx.get(ConfigMap, { name: "settings" }))) return;
+    await database(ctx);
+    if (spec.size) ctx.wait("RollingOut", "Pods are starting.");
+  });
+  await t.create(ConfigMap, "settings");
+  const uids = await settled(t, operator);
+  await t.edit(Thing, "it", { spec: { size: 3 } });
+  await runOnce(t, operator);
+  await t.remove(ConfigMap, "settings");
+  await runOnce(t, operator);
+  t.expect(await uidsOf(t)).toEqual(uids);
+});
+
+scene("guard: a Secret that is applied only while it is missing keeps its value", async (t) => {
+  const operator = release("1", async (_, ctx) => {
+    if (!(await ctx.get(Secret, { name: "it" })))
+      await ctx.apply(Secret, { stringData: { password: crypto.randomUUID() } });
+  });
+  await t.create(Thing, "it", { spec: {} });
+  await runOnce(t, operator);
+  const before = await t.get(Secret, "it");
+  await runOnce(t, operator);
+  t.expect(await t.get(Secret, "it")).toEqual(before);
+});
+
+scene("an apply inside an action is refused", async (t) => {
+  await t.create(Thing, "it", { spec: {} });
+  const result = await runOnce(
+    t,
+    release("1", (_, ctx) => ctx.action("init", () => database(ctx))),
+  );
+  t.expect([result.reason, await t.names(Secret)]).toEqual(["InsideAction", []]);
+});
