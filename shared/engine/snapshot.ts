@@ -1,6 +1,7 @@
 import type { Reconciler } from "../api/reconciler.ts";
 import type { Trigger } from "../events/trigger.ts";
 import { type AnyObject, apiVersionOf, type KubeObject, type OwnerReference } from "../kube/object.ts";
+import { valueAt } from "../kube/paths.ts";
 import { signatureOf } from "../record/content.ts";
 import { digest } from "../record/hash.ts";
 import { type Owner, ownerOf } from "../record/mark.ts";
@@ -51,6 +52,14 @@ function specOf(ownStatus: boolean, primary: KubeObject): string {
 /** What a run leaves on a precious item that it writes. */
 export const askedBy = ({ reconciler, spec }: Snapshot): string => `${reconciler.revision} ${spec}`;
 
+/** No run has ended on the primary, as opposed to one whose record was lost. */
+export const isUnreported = ({
+  stored,
+  reconciler,
+  primary,
+}: Pick<Snapshot, "stored" | "reconciler" | "primary">) =>
+  !stored.digest && !(reconciler.declared.ownStatus && valueAt(primary, "status.observedGeneration"));
+
 export function snapshotOf(reconciler: Reconciler, trigger: Trigger, primary: KubeObject): Snapshot {
   const { name, for: kind, ownStatus } = reconciler.declared;
   const { metadata } = primary;
@@ -59,6 +68,8 @@ export function snapshotOf(reconciler: Reconciler, trigger: Trigger, primary: Ku
   const intents = readIntents(name, primary);
   const sameRevision = (record ?? intents).revision === reconciler.revision;
   const spec = specOf(ownStatus, primary);
+  const editedBeforeFirstRun = () =>
+    ownStatus && metadata.generation !== 1 && isUnreported({ stored, reconciler, primary });
   // A dependent without a stamp is read, and its owner reference is brought up to date.
   const outdated = predates(record, kind.version);
   const recall = (recorded: Item) => {
@@ -74,7 +85,7 @@ export function snapshotOf(reconciler: Reconciler, trigger: Trigger, primary: Ku
     reference: { apiVersion: apiVersionOf(kind), kind: kind.kind, name: metadata.name, uid: metadata.uid },
     signature: signatureOf(ownStatus, primary),
     spec,
-    edited: record?.edited === true || (record?.spec ?? spec) !== spec,
+    edited: record ? record.edited === true || (record.spec ?? spec) !== spec : editedBeforeFirstRun(),
     sameRevision,
     stored,
     record,

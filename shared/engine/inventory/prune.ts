@@ -1,14 +1,13 @@
 import { ClusterGoneError } from "../../kube/clusters.ts";
 import { retryOnConflict } from "../../kube/conflicts.ts";
 import { hasCode } from "../../kube/errors.ts";
-import { valueAt } from "../../kube/paths.ts";
 import { isSelected } from "../../record/declarations.ts";
 import { parseId, placeOf, type Target } from "../../record/ids.ts";
 import { approvalsOn, approvalToken, titleOf } from "../../record/pending.ts";
 import { type Item, itemKey } from "../../record/record.ts";
 import type { Outcome, Scope } from "../outcome.ts";
 import { explained, Waiting } from "../problems.ts";
-import type { Snapshot } from "../snapshot.ts";
+import { isUnreported } from "../snapshot.ts";
 import { type Cause, type Decision, type ItemType, type ItemTypes, type Proof, remove } from "./deletion.ts";
 import { type Run, unknownScope } from "./inventory.ts";
 import { scanPlace } from "./scan.ts";
@@ -72,10 +71,6 @@ function unwantedWaves(run: Run): Item[][] {
   }
   return [...waves].sort(([a], [b]) => b - a).map(([, items]) => items);
 }
-
-/** No run has ended on the primary, as opposed to one whose record was lost. */
-const isUnreported = ({ stored, reconciler, primary }: Snapshot) =>
-  !stored.digest && !(reconciler.declared.ownStatus && valueAt(primary, "status.observedGeneration"));
 
 function causeOf({ snapshot }: Run, item: Item, approved: boolean, proof?: Proof): Cause {
   const { primary, reconciler } = snapshot;
