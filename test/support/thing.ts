@@ -70,7 +70,10 @@ export async function reportPods(t: Stage, name: string, ready: number) {
 export async function finishJob(t: Stage, name: string, how: "Complete" | "Failed") {
   await t.has(Job, name);
   const now = new Date().toISOString().replace(/\.\d+/, "");
-  const types = how === "Complete" ? ["SuccessCriteriaMet", how] : ["FailureTarget", how];
+  // Kubernetes 1.30 refuses this condition on an ordinary Job, and 1.34 requires it.
+  const { minor } = await t.kube.transport.json<{ minor: string }>({ path: "/version" });
+  const succeeded = minor === "30" ? [] : ["SuccessCriteriaMet"];
+  const types = how === "Complete" ? [...succeeded, how] : ["FailureTarget", how];
   const conditions = types.map((type) => ({
     type,
     status: "True",

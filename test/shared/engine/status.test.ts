@@ -50,7 +50,7 @@ describe("status", () => {
 
   staged("a status that the schema refuses is reported", async (t) => {
     await t.run(thingReconciler((_spec, ctx) => ctx.status({ count: -1 })));
-    t.expect(message(await setThing(t, {}, "InvalidStatus"))).toMatch(/status.count/);
+    t.expect(message(await setThing(t, {}, "InvalidStatus"))).toMatch(/count in body should be/);
   });
 
   staged("a run never writes its status on a namesake", async (t) => {
