@@ -17,8 +17,10 @@ for (const transport of transports) {
     async ({ expect }) => {
       let failed = false;
       async function play() {
-        do await history(transport, seed++, { rounds: 4, steps: 25 });
-        while (figures.operations < operations && !failed);
+        do {
+          await history(transport, seed++, { rounds: 4, steps: 25 });
+          if (operations > 1000) console.log(JSON.stringify(figures));
+        } while (figures.operations < operations && !failed);
       }
       const players = Array.from({ length: playersPerTransport }, () =>
         play().finally(() => (failed = true)),
@@ -26,6 +28,7 @@ for (const transport of transports) {
       await Promise.allSettled(players);
       await Promise.all(players);
       expect(figures.operations).toBeGreaterThanOrEqual(operations);
+      expect(figures.releases).toBeGreaterThan(0);
     },
     300_000 + operations * 500,
   );

@@ -22,6 +22,8 @@ export interface AuditedRequest {
   code?: number;
   userAgent: string;
   uri: string;
+  /** When it arrived, as `Date.now()` would have it. */
+  at: number;
 }
 
 /** Each field that is given must match. `since` takes what `mark()` returned. */
@@ -61,7 +63,17 @@ class AuditLog {
     for (const event of this.#file.read()) this.#add(event);
   }
 
-  #add({ auditID, stage, user, verb, objectRef, responseStatus, userAgent, requestURI }: any) {
+  #add({
+    auditID,
+    stage,
+    user,
+    verb,
+    objectRef,
+    responseStatus,
+    userAgent,
+    requestURI,
+    stageTimestamp,
+  }: any) {
     const { resource, subresource, namespace, name } = objectRef ?? {};
     if (stage === "RequestReceived") {
       const request = {
@@ -73,6 +85,7 @@ class AuditLog {
         name,
         userAgent,
         uri: requestURI,
+        at: Date.parse(stageTimestamp),
       };
       this.#requests.push(request);
       this.#unanswered.set(auditID, request);

@@ -7,7 +7,7 @@ const { figures, history } = useModel(useCluster());
 
 for (const [seed, transport] of transports.entries()) {
   test.concurrent(
-    `a random history of edits and faults ends as the model says: ${transport}`,
+    `a random history of edits, faults and releases ends as the model says: ${transport}`,
     async ({ expect }) => {
       await history(transport, seed, { rounds: 2, steps: 30 });
       expect(figures.operations).toBeGreaterThan(30);

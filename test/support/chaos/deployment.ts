@@ -17,6 +17,8 @@ import type { Sink } from "../../../shared/events/trigger.ts";
 import { connect } from "../../../shared/kube/client.ts";
 import { MemoryQueue } from "../../../shared/queue/memory.ts";
 import { SqsQueue } from "../../../shared/queue/sqs.ts";
+import { isSelected } from "../../../shared/record/declarations.ts";
+import { hasFinalizer, readRecord } from "../../../shared/record/record.ts";
 import { createLogger } from "../../../shared/telemetry/log.ts";
 
 export const transports = ["in process", "SQS", "HTTP"] as const;
@@ -30,6 +32,8 @@ export interface DeploymentOptions {
   namespace: string;
   /** `check` throws once the replica that runs this copy of the operator is dead. */
   operator(check: () => void): Reconciler;
+  /** Told of each run that has come to its end, and when it began. */
+  onResult(name: string, startedAt: number, outcome: string): void;
   /** The queue, and the proxy that the AWS SDK has as its endpoint. */
   sqs?: { url: string; proxy: FaultProxy };
 }
@@ -50,13 +54,16 @@ const wireFaults: Record<Mishap, Fault | undefined> = {
  * A watcher and its handlers in this process, each behind a fault proxy of its own. A part dies by being cut
  * off from everything for good, so that it can clean up nothing, and a fresh one takes its place.
  */
-export async function deploy({ transport, kubeconfig, namespace, operator, sqs }: DeploymentOptions) {
-  const declarations = [operator(() => {}).declared];
+export async function deploy({ transport, kubeconfig, namespace, sqs, ...options }: DeploymentOptions) {
+  let { operator } = options;
+  let current = operator(() => {});
+  const declarations = [current.declared];
   const active = new Map<string, Set<() => boolean>>();
   const overlaps: string[] = [];
+  const lastRuns: string[] = [];
   const mishaps: Mishap[] = [];
   const pending = new Set<Promise<unknown>>();
-  const counts = { crashes: 0, mishaps: 0 };
+  const counts = { crashes: 0, mishaps: 0, releases: 0 };
   const inBackground = (work: Promise<unknown>) => pending.add(work.catch(() => {}));
 
   async function startReplica() {
@@ -64,17 +71,32 @@ export async function deploy({ transport, kubeconfig, namespace, operator, sqs }
     const check = () => {
       if (dead) throw new Error("This replica is dead.");
     };
-    const inner = operator(check);
-    async function reconcile(primary: any, ctx: Context) {
+    const exclusive = (inner: Reconciler) => async (primary: any, ctx: Context) => {
       const runs = active.get(primary.metadata.name) ?? new Set();
       const counts = () => !dead && !ctx.signal.aborted;
       if (counts() && [...runs].some((other) => other())) overlaps.push(primary.metadata.name);
       active.set(primary.metadata.name, runs.add(counts));
       await Promise.resolve(inner.reconcile(primary, ctx)).finally(() => runs.delete(counts));
-    }
+    };
     const api = await proxyCluster(kubeconfig);
     const kube = await connect({ kubeconfig: api.kubeconfig });
-    const handle = createHandler({ reconcilers: reconcilersOf({ ...inner, reconcile }), kube, log });
+    // A run that is under way at a release ends on the code that it began with, as in a rolling update.
+    let loaded: { of: unknown; handle: ReturnType<typeof createHandler> } | undefined;
+    const handle: ReturnType<typeof createHandler> = async (trigger, ...rest) => {
+      if (loaded?.of !== operator) {
+        const inner = operator(check);
+        const reconcilers = reconcilersOf({ ...inner, reconcile: exclusive(inner) });
+        loaded = { of: operator, handle: createHandler({ reconcilers, kube, log }) };
+      }
+      const startedAt = Date.now();
+      const result = await loaded.handle(trigger, ...rest);
+      const { outcome, reason, durationMs, changes } = result;
+      const titles = changes.map(({ action, title }) => `${action} ${title}`);
+      const line = JSON.stringify([startedAt, durationMs, trigger, outcome, reason, titles]);
+      if (lastRuns.push(line) > 30) lastRuns.shift();
+      if (!dead) options.onResult(trigger.name, startedAt, result.outcome);
+      return result;
+    };
     const part = await serve(handle, kube, check);
     async function kill() {
       dead = true;
@@ -143,8 +165,40 @@ export async function deploy({ transport, kubeconfig, namespace, operator, sqs }
   const watcherApi = await proxyCluster(kubeconfig);
   const watcherKube = await connect({ kubeconfig: watcherApi.kubeconfig });
   const watch = () =>
-    startWatcher({ declarations, kube: watcherKube, sink, log, resendMs: 500, renewSeconds: 6 });
+    startWatcher({
+      declarations: [current.declared],
+      kube: watcherKube,
+      sink,
+      log,
+      resendMs: 500,
+      renewSeconds: 6,
+    });
   let watcher = watch();
+  function restartWatcher() {
+    watcher.stop();
+    watcher = watch();
+  }
+
+  /**
+   * The watcher runs no code, so only a resync takes a release to a primary. This one leaves out those that
+   * the present code has run on, as a full one would hide a change that the watcher has missed.
+   */
+  const resyncing = new Set<string>();
+  async function resync() {
+    const { declared, revision, name: reconciler } = current;
+    for (const primary of await watcherKube.list(current.for, { namespace })) {
+      const { record, digest } = readRecord(declared, primary);
+      const { name } = primary.metadata;
+      const due = isSelected(declared, primary)
+        ? record && record.revision !== revision
+        : digest || hasFinalizer(reconciler, primary);
+      if (!due || resyncing.has(name)) continue;
+      resyncing.add(name);
+      const sent = replicas[turn++ % replicas.length]!.sink.send({ reconciler, namespace, name });
+      inBackground(sent.finally(() => resyncing.delete(name)));
+    }
+  }
+  let resyncs: NodeJS.Timeout | undefined;
 
   /** Deaths follow one another, so that each kills the replica that is there. */
   let deaths = Promise.resolve();
@@ -160,13 +214,21 @@ export async function deploy({ transport, kubeconfig, namespace, operator, sqs }
 
   return {
     overlaps,
+    /** To explain a failure. */
+    lastRuns,
     counts,
     dirty: () => watcher.stats().dirty,
     /** The next message meets this fate. */
     mishap: (mishap: Mishap) => void mishaps.push(mishap),
-    restartWatcher() {
-      watcher.stop();
-      watcher = watch();
+    restartWatcher,
+    /** Puts other code in the operator's place. */
+    release(next: DeploymentOptions["operator"]) {
+      const before = current;
+      [operator, current] = [next, next(() => {})];
+      counts.releases++;
+      if (JSON.stringify(before.declared) !== JSON.stringify(current.declared)) restartWatcher();
+      resyncs ??= setInterval(() => inBackground(resync()), 1000);
+      inBackground(resync());
     },
     disturbWatches(how: "cut" | "silent" | "expired") {
       if (how === "expired") void watcherApi.once(({ isWatch }) => isWatch, "expired-event");
@@ -188,6 +250,7 @@ export async function deploy({ transport, kubeconfig, namespace, operator, sqs }
       for (const { api } of replicas) api.heal();
     },
     async stop() {
+      clearInterval(resyncs);
       watcher.stop();
       await deaths;
       await Promise.all([...replicas.map(({ kill }) => kill()), watcherApi.close(), ...pending]);

@@ -1,7 +1,12 @@
+import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { external, kind, reconciler, z } from "opless";
-import { ConfigMap, Secret } from "opless/kinds";
+import { ConfigMap, Secret, StatefulSet } from "opless/kinds";
+import { digest } from "../../../shared/record/hash.ts";
+import { workload } from "../thing.ts";
+import type { History } from "./history.ts";
 
 const spec = z.object({
   value: z.string(),
@@ -10,6 +15,8 @@ const spec = z.object({
   near: z.array(z.string()).default([]),
   far: z.array(z.string()).default([]),
   disks: z.array(z.string()).default([]),
+  /** Each is a StatefulSet and its generated password. */
+  databases: z.array(z.string()).default([]),
   patches: z.array(z.string()).default([]),
   secret: z.boolean().default(false),
   reads: z.boolean().default(false),
@@ -20,13 +27,51 @@ export type GadgetSpec = z.output<typeof spec>;
 /** A primary that can ask for one of everything that the engine has to clean up. */
 export const Gadget = kind({ group: "test.opless.dev", version: "v1", kind: "Gadget", spec });
 
+/** What sets one release of the operator apart from the first. */
+export interface Code {
+  /** The scopes that the databases are in. */
+  layout?: "root" | "own" | "nested";
+  /** Starts the name of each scope. */
+  prefix?: string;
+  /** The databases are in a branch that nothing awaits. */
+  unawaited?: boolean;
+  /** A condition that is the wrong way round. */
+  inverted?: "databases" | "disks" | "near" | "input";
+  /** It selects only Gadgets with the labels `chosen`. */
+  selective?: boolean;
+  /** It neither declares nor asks for StatefulSets. */
+  undeclared?: boolean;
+}
+
+export const chosen = { tier: "gold" };
+export const pruneAfterMs = 2000;
+export const revisionOf = (code: Code) =>
+  digest(
+    Object.entries(code)
+      .filter(([, value]) => value)
+      .sort(),
+  );
+
+/** The spec as this code understands it. */
+export const asRead = (spec: GadgetSpec, { inverted }: Code): GadgetSpec =>
+  inverted && inverted !== "input"
+    ? { ...spec, [inverted]: ["a", "b"].filter((part) => !spec[inverted].includes(part)) }
+    : spec;
+
+/** One that has databases and reads the input has one more, for as long as the input is not blue. */
+export function databasesOf({ databases = [], reads }: GadgetSpec, input: string | undefined, code: Code) {
+  const follows = reads && databases.length > 0 && (input === "blue") === (code.inverted === "input");
+  return follows ? [...databases, "i"] : databases;
+}
+
 type Disk = { path: string; value: string };
 
 export const readDisk = (path: string): { value: string; tag: string } | undefined =>
   existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : undefined;
 
 /** `check` is called before each effect outside the cluster, and throws if the process is to count as dead. */
-export function gadgetOperator(namespaces?: string[], check = () => {}) {
+export function gadgetOperator(namespaces?: string[], check = () => {}, code: Code = {}, history?: History) {
+  const revision = revisionOf(code);
   function write({ path, value }: Disk, tag: string) {
     check();
     writeFileSync(`${path}.part`, JSON.stringify({ value, tag }));
@@ -40,43 +85,81 @@ export function gadgetOperator(namespaces?: string[], check = () => {}) {
     async create(wanted, { owner }) {
       if (existsSync(wanted.path)) throw new Error("It exists.");
       write(wanted, owner);
+      history?.used.delete(`disks/${basename(wanted.path)}`);
     },
     async update(wanted, _actual, { owner }) {
       write(wanted, owner);
     },
     async delete({ path }) {
       check();
+      const slot = `disks/${basename(path)}`;
+      history?.diskDeletions.push({ at: Date.now(), slot, unused: !history.used.has(slot) });
       rmSync(path, { force: true });
     },
     // Frequent runs would hide a change that the watcher has missed.
     poll: "1d",
   });
 
-  return reconciler({
+  const operator = reconciler({
     name: "gadget",
     for: Gadget,
     namespaces,
     stateNamespace: namespaces?.[0],
-    owns: [{ kind: ConfigMap, crossNamespace: true }, Secret],
+    selector: code.selective ? chosen : undefined,
+    owns: [{ kind: ConfigMap, crossNamespace: true }, Secret, ...(code.undeclared ? [] : [StatefulSet])],
     patches: [ConfigMap],
     externals: [disk],
-    async reconcile({ metadata: { name, namespace }, spec }, ctx) {
+    pruneAfter: `${pruneAfterMs}ms`,
+    async reconcile({ metadata: { name, namespace, uid, generation = 0 }, spec: written }, ctx) {
+      check();
+      const asked = new Set<string>();
+      history?.calls.push({ at: Date.now(), name, uid, generation, revision, asked });
+      const spec = asRead(written, code);
       const { value, cloud } = spec;
-      const input = spec.reads ? await ctx.get(ConfigMap, { name: "input" }) : undefined;
-      await ctx.apply(ConfigMap, { data: { value, input: input?.data?.value ?? "" } });
+      const input = spec.reads ? (await ctx.get(ConfigMap, { name: "input" }))?.data?.value : undefined;
+      await ctx.apply(ConfigMap, { data: { value, input: input ?? "" } });
+
       const map = (part: string, namespace?: string) =>
         ctx.apply(ConfigMap, { metadata: { name: `${name}-${part}`, namespace }, data: { value } });
+      async function attach(part: string) {
+        asked.add(`disks/${name}-${part}`);
+        await ctx.external(disk, { path: join(cloud, `${name}-${part}`), value });
+        history?.used.add(`disks/${name}-${part}`);
+      }
+      async function database(part: string) {
+        const metadata = { name: `${name}-${part}` };
+        asked.add(`secret/${metadata.name}`);
+        await ctx.apply(
+          Secret,
+          { metadata },
+          { createOnly: () => ({ stringData: { password: randomUUID() } }) },
+        );
+        if (code.undeclared) return;
+        asked.add(`set/${metadata.name}`);
+        await ctx.apply(StatefulSet, { metadata, ...workload() });
+      }
+      const scoped = (title: string, part: () => unknown) => ctx.scope(`${code.prefix ?? ""}${title}`, part);
       const each = (list: "near" | "far" | "disks" | "patches", make: (part: string) => unknown) =>
-        spec[list].map((part) => ctx.scope(`${list} ${part}`, () => make(part)));
+        spec[list].map((part) => scoped(`${list} ${part}`, () => make(part)));
+      const databases = databasesOf(spec, input, code);
+      const all = () => Promise.all(databases.map((part) => scoped(part, () => database(part))));
+      const layouts = {
+        root: () => Promise.all(databases.map(database)),
+        own: all,
+        nested: () => scoped("data", all),
+      };
       await Promise.all([
         ...each("near", map),
         ...each("far", (part) => map(part, `${namespace}-far`)),
-        ...each("disks", (part) => ctx.external(disk, { path: join(cloud, `${name}-${part}`), value })),
+        ...each("disks", attach),
         ...each("patches", (part) => ctx.patch(ConfigMap, { name: part }, { data: { [name]: value } })),
         spec.secret && ctx.apply(Secret, { stringData: { value } }),
+        !code.unawaited && layouts[code.layout ?? "root"](),
       ]);
+      if (code.unawaited) databases.forEach(async (part) => (await sleep(5), await database(part)));
     },
   });
+  return { ...operator, revision };
 }
 
 export default gadgetOperator();

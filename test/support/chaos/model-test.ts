@@ -7,24 +7,35 @@ import type { Cluster } from "../cluster.ts";
 import { eventually } from "../operator.ts";
 import { type Sqs, startSqs } from "../sqs.ts";
 import { deploy, type Transport } from "./deployment.ts";
-import { Gadget, gadgetOperator } from "./gadget.ts";
+import { Gadget, pruneAfterMs } from "./gadget.ts";
+import { type Deletion, primaryOf } from "./history.ts";
 import { Model } from "./model.ts";
 import {
+  afterSettling,
   checkStranger,
   deleteAll,
   firstGadgets,
   immortal,
   type Operation,
+  operatorOf,
   patchTargets,
+  patienceMs,
   steps,
   type World,
 } from "./operations.ts";
 
-const patienceMs = Number(process.env.OPLESS_PATIENCE_MS ?? 60_000);
-
 /** Sets a test file up for random histories. The figures add up over all of its tests. */
 export function useModel(cluster: Cluster) {
-  const figures = { histories: 0, operations: 0, crashes: 0, mishaps: 0, checks: 0 };
+  const preciousDeletes = { edit: 0, pruneAfter: 0, consent: 0, primaryDeleted: 0, neverUsed: 0 };
+  const figures = {
+    histories: 0,
+    operations: 0,
+    releases: 0,
+    crashes: 0,
+    mishaps: 0,
+    checks: 0,
+    preciousDeletes,
+  };
   let sqs: Sqs;
   let proxy: FaultProxy;
 
@@ -36,15 +47,19 @@ export function useModel(cluster: Cluster) {
   });
   afterAll(() => Promise.all([proxy?.close(), sqs?.stop()]));
 
-  /** The operator, with no resync and no help, in a fresh pair of namespaces. */
-  async function openWorld(transport: Transport, operator = gadgetOperator) {
+  /** The operator, with no help, in a fresh pair of namespaces. */
+  async function openWorld(transport: Transport) {
     const namespace = await cluster.namespace();
     const model = await Model.open(cluster.kube, namespace, patchTargets);
     const deployment = await deploy({
       transport,
       namespace,
       kubeconfig: cluster.operatorKubeconfig,
-      operator: (check) => operator([namespace, model.far], check),
+      operator: operatorOf(model),
+      onResult(name, startedAt, outcome) {
+        const call = model.history.calls.findLast((each) => each.name === name && each.at >= startedAt);
+        if (call && outcome !== "skipped") call.outcome = outcome;
+      },
       sqs: transport === "SQS" ? { url: await sqs.createQueue(), proxy } : undefined,
     });
     const world: World = { cluster, model, deployment, strangers: new Map() };
@@ -59,28 +74,64 @@ export function useModel(cluster: Cluster) {
     figures.checks++;
   }
 
-  async function play(transport: Transport, start: Operation, rounds: [Operation, number][][]) {
+  /** Fails if anything precious went that the rules do not allow to. */
+  async function checkDeletions({ model: { namespace, history } }: World) {
+    const places: Record<string, string> = { secrets: "secret", statefulsets: "set" };
+    const deletions = (await cluster.requests({ namespace, verb: "delete", code: 200 }))
+      .filter(({ resource = "", name = "" }) => resource in places && /^g\d-.$/.test(name))
+      .map(({ at, resource, name, user }): Deletion => ({
+        at,
+        slot: `${places[resource!]}/${name}`,
+        collected: user !== "operator",
+      }));
+    for (const deletion of [...deletions, ...history.diskDeletions]) {
+      const why = history.justify(deletion, pruneAfterMs);
+      if (why) preciousDeletes[why]++;
+      else {
+        const calls = history.calls.filter(
+          ({ name, at }) => name === primaryOf(deletion.slot) && at < deletion.at,
+        );
+        const shown = calls.slice(-12).map((call) => JSON.stringify({ ...call, asked: [...call.asked] }));
+        expect.fail(`Nothing justifies ${JSON.stringify(deletion)}, after:\n${shown.join("\n")}`);
+      }
+    }
+  }
+
+  async function play(transport: Transport, start: Operation, rounds: [[Operation, number][], Operation][]) {
     const world = await openWorld(transport);
     const { namespace } = world.model;
     try {
       await start.run(world);
-      for (const round of rounds) {
+      for (const [round, last] of rounds) {
         for (const [operation, pauseMs] of round) {
           if ((await operation.run(world)) !== false) figures.operations++;
           await sleep(pauseMs);
         }
         await check(world);
+        if ((await last.run(world)) !== false) figures.operations++;
       }
       const wanted = { namespace, name: immortal, resource: "configmaps" };
       expect(await cluster.requests({ ...wanted, verb: "delete" })).toEqual([]);
       await deleteAll(world);
       await check(world);
+      await checkDeletions(world);
       for (const slot of world.strangers.keys()) await checkStranger(world, slot);
+    } catch (error) {
+      const gadgets = await cluster.kube.list(Gadget, { namespace });
+      const states = gadgets.map(({ metadata, spec, status }) => [
+        { ...metadata, managedFields: [] },
+        spec,
+        status,
+      ]);
+      const lines = [world.model.code, ...states].map((each) => JSON.stringify(each));
+      console.error([`At ${Date.now()} in ${namespace}:`, ...lines, ...world.deployment.lastRuns].join("\n"));
+      throw error;
     } finally {
       await world.close();
     }
     proxy.requests.length = 0;
     figures.histories++;
+    figures.releases += world.deployment.counts.releases;
     figures.crashes += world.deployment.counts.crashes;
     figures.mishaps += world.deployment.counts.mishaps;
   }
@@ -91,12 +142,12 @@ export function useModel(cluster: Cluster) {
       fc.array(item, { minLength: length, maxLength: length });
     const property = fc.asyncProperty(
       fc.noBias(firstGadgets),
-      fc.noBias(exactly(exactly(steps, size.steps), size.rounds)),
+      fc.noBias(exactly(fc.tuple(exactly(steps, size.steps), afterSettling), size.rounds)),
       (start, rounds) => play(transport, start, rounds),
     );
     // What fails here depends on timing, so shrinking would take long and prove little.
     return fc.assert(property, { seed, numRuns: 1, endOnFailure: true });
   }
 
-  return { figures, history, openWorld };
+  return { figures, history };
 }

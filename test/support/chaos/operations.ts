@@ -5,13 +5,15 @@ import fc from "fast-check";
 import { ConfigMap, Secret } from "opless/kinds";
 import { expect } from "vitest";
 import type { Fault } from "../../../infra/testing/fault-proxy.ts";
+import { approve, waitingOn } from "../../../shared/engine/commands/approve.ts";
 import { hasCode } from "../../../shared/kube/errors.ts";
 import { type Cluster, isWrite } from "../cluster.ts";
 import { eventually } from "../operator.ts";
 import type { Deployment } from "./deployment.ts";
-import { Gadget } from "./gadget.ts";
-import type { Model, Slot } from "./model.ts";
+import { chosen, type Code, Gadget, gadgetOperator, revisionOf } from "./gadget.ts";
+import { type Model, type Slot, slotOf, unchosen } from "./model.ts";
 
+export const patienceMs = Number(process.env.OPLESS_PATIENCE_MS ?? 60_000);
 export const patchTargets = ["left", "right"];
 /** This one is never deleted, so nothing may ever delete the ConfigMap that it always asks for. */
 export const immortal = "g0";
@@ -46,6 +48,7 @@ const spec = fc.record({
   near: parts,
   far: parts,
   disks: parts,
+  databases: parts,
   patches: fc.subarray(patchTargets),
   secret: fc.boolean(),
   reads: fc.boolean(),
@@ -67,13 +70,31 @@ async function put({ cluster: { kube }, model }: World, name: string, wanted: ob
   const spec: any = { ...wanted, cloud: model.cloud };
   const ref = { name, namespace: model.namespace };
   if (model.gadgets.has(name)) await kube.patch(Gadget, ref, { spec });
-  // This waits for the namesake's cleanup, so a stuck finalizer fails here.
-  else await eventually(() => kube.create(Gadget, { metadata: ref, spec }), 80_000);
+  else {
+    const metadata = { ...ref, labels: name === unchosen ? undefined : chosen };
+    // This waits for the namesake's cleanup, so a stuck finalizer fails here.
+    await eventually(() => kube.create(Gadget, { metadata, spec }), patienceMs + 20_000);
+    for (const absence of model.history.absences) if (absence.name === name) absence.until ??= Date.now();
+  }
   model.gadgets.set(name, spec);
 }
 
-const remove = ({ cluster, model }: World, name: string) =>
-  model.gadgets.delete(name) && cluster.kube.deleteExisting(Gadget, { name, namespace: model.namespace });
+function remove({ cluster, model }: World, name: string) {
+  if (!model.gadgets.delete(name)) return false;
+  model.history.absences.push({ name, from: Date.now() });
+  return cluster.kube.deleteExisting(Gadget, { name, namespace: model.namespace });
+}
+
+/** The operator as the model says that it now is. */
+export function operatorOf({ namespace, far, code, history }: Model) {
+  return (check: () => void) => gadgetOperator([namespace, far], check, code, history);
+}
+
+function release({ model, deployment }: World, change: Code) {
+  if (revisionOf({ ...model.code, ...change }) === revisionOf(model.code ?? {})) return false;
+  model.code = { ...model.code, ...change };
+  return deployment.release(operatorOf(model));
+}
 
 /** Fails if the operator has changed a foreign ConfigMap, by its version and by the audit log. */
 export async function checkStranger({ cluster, model, strangers }: World, slot: Slot) {
@@ -126,6 +147,8 @@ const drift = [
     "damage record",
     fc.record({ name, text: fc.constantFrom(null, "", "{", '{"v":1}') }),
     ({ cluster, model }, { name, text }) =>
+      // The record alone can name an object of a kind that is no longer declared.
+      !model.code?.undeclared &&
       cluster.kube
         .patch(
           Gadget,
@@ -168,6 +191,34 @@ const foreigners = [
   }),
 ];
 
+const sometimes = fc.constantFrom(false, false, true);
+const releases = Object.entries({
+  "move calls": fc.record({ layout: fc.constantFrom("root", "own", "nested") }),
+  "rename scopes": fc.record({ prefix: fc.constantFrom("", "new ", "newer ") }),
+  "forget an await": fc.record({ unawaited: sometimes }),
+  "invert a condition": fc.record({
+    inverted: fc.constantFrom(undefined, undefined, "databases", "disks", "near", "input"),
+  }),
+  "change the selector": fc.record({ selective: sometimes }),
+  "declare StatefulSets": fc.constant({ undeclared: false }),
+}).map(([title, change]) => operation(title, change as fc.Arbitrary<Code>, release));
+
+/** For when all is settled: what a run has made and not yet recorded cannot be found without a declaration. */
+export const afterSettling = operation(
+  "drop a declaration",
+  sometimes,
+  (world, undeclared) => undeclared && release(world, { undeclared }),
+);
+
+const approval = operation("approve", fc.nat(), async ({ cluster: { kube }, model }, choice) => {
+  const gadgets = await kube.list(Gadget, { namespace: model.namespace });
+  const all = gadgets.map((each) => waitingOn(Gadget, each)).filter(({ items }) => items.length > 0);
+  const shown = all[choice % all.length];
+  if (!shown) return false;
+  for (const { title } of shown.items) model.history.approvals.push({ at: Date.now(), slot: slotOf(title) });
+  return approve(kube, shown);
+});
+
 const requestFault = fc.constantFrom<Fault>("drop", "lose-reply", { status: 500 }, { status: 429 });
 
 const faults = [
@@ -204,6 +255,8 @@ const weights: [number, fc.Arbitrary<Operation>[]][] = [
   [2, foreigners],
   [3, faults],
   [2, [mishap]],
+  [3, releases],
+  [1, [approval]],
 ];
 
 /** An operation, and the pause after it: mostly none, so that it meets runs that are under way. */
