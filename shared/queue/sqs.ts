@@ -88,7 +88,7 @@ export class SqsQueue implements Sink {
     return this.#delete({ ReceiptHandle: receipt }, patient);
   }
 
-  /** Keeps a message, and with it its whole group, out of fingerprintOf for this long from now. */
+  /** Keeps a message, and with it its whole group, out of sight for this long from now. */
   hide({ receipt }: QueueMessage, seconds: number): Promise<void> {
     return this.#hide({ ReceiptHandle: receipt, VisibilityTimeout: seconds });
   }

@@ -8,7 +8,6 @@ import { removeWithProcess } from "../../../infra/local/child.ts";
 import { waitingOn } from "../../../shared/engine/commands/approve.ts";
 import type { Kube } from "../../../shared/kube/client.ts";
 import { canonical } from "../../../shared/record/hash.ts";
-import { conditionOf } from "../operator.ts";
 import { asRead, type Code, databasesOf, Gadget, type GadgetSpec, readDisk, revisionOf } from "./gadget.ts";
 import { History, primaryOf } from "./history.ts";
 
@@ -162,15 +161,16 @@ export class Model {
     }
     for (const gadget of gadgets) {
       const { metadata, status } = gadget;
-      const ready = conditionOf(gadget);
+      const conditionOf = (wanted: string) => status?.conditions?.find(({ type }) => type === wanted);
+      const ready = conditionOf("Ready");
       const current =
         !metadata.deletionTimestamp &&
         ready?.observedGeneration === metadata.generation &&
         (!this.code || JSON.stringify(status).includes(revisionOf(this.code)));
       const unmanaged = !metadata.finalizers && !ready?.observedGeneration;
       const detail = unmanaged ? "unmanaged" : { ...metadata, managedFields: [], status };
-      state[`gadget/${metadata.name}`] = current ? ready.reason : detail;
-      if (conditionOf(gadget, "PendingDeletion")?.status !== "True") continue;
+      state[`gadget/${metadata.name}`] = current ? ready?.reason : detail;
+      if (conditionOf("PendingDeletion")?.status !== "True") continue;
       // What waits only for its time has to go by itself.
       for (const { title, reason } of waitingOn(Gadget, gadget).items)
         if (reason !== "delay") reported.add(slotOf(title));
