@@ -85,15 +85,13 @@ export function gadgetOperator(namespaces?: string[], check = () => {}, code: Co
     async create(wanted, { owner }) {
       if (existsSync(wanted.path)) throw new Error("It exists.");
       write(wanted, owner);
-      history?.used.delete(`disks/${basename(wanted.path)}`);
     },
     async update(wanted, _actual, { owner }) {
       write(wanted, owner);
     },
     async delete({ path }) {
       check();
-      const slot = `disks/${basename(path)}`;
-      history?.diskDeletions.push({ at: Date.now(), slot, unused: !history.used.has(slot) });
+      history?.diskDeletions.push({ at: Date.now(), slot: `disks/${basename(path)}` });
       rmSync(path, { force: true });
     },
     // Frequent runs would hide a change that the watcher has missed.
@@ -124,7 +122,6 @@ export function gadgetOperator(namespaces?: string[], check = () => {}, code: Co
       async function attach(part: string) {
         asked.add(`disks/${name}-${part}`);
         await ctx.external(disk, { path: join(cloud, `${name}-${part}`), value });
-        history?.used.add(`disks/${name}-${part}`);
       }
       async function database(part: string) {
         const metadata = { name: `${name}-${part}` };

@@ -20,11 +20,9 @@ export interface Deletion {
   slot: string;
   /** Kubernetes' garbage collector did it. */
   collected?: boolean;
-  /** It is a disk whose creation the function never saw the end of. */
-  unused?: boolean;
 }
 
-export type Justification = "edit" | "pruneAfter" | "consent" | "primaryDeleted" | "neverUsed";
+export type Justification = "edit" | "pruneAfter" | "consent" | "primaryDeleted";
 
 /** The primary that a slot such as `far/g1-a` is named after. */
 export const primaryOf = (slot: string) => /\/(g\d+)(-.)?$/.exec(slot)?.[1];
@@ -32,21 +30,18 @@ export const primaryOf = (slot: string) => /\/(g\d+)(-.)?$/.exec(slot)?.[1];
 export class History {
   readonly calls: Call[] = [];
   readonly diskDeletions: Deletion[] = [];
-  /** The disks that the function has been handed since they were created. */
-  readonly used = new Set<string>();
   readonly approvals: { at: number; slot: string }[] = [];
   /** From the request to delete a primary until a namesake has been created. */
   readonly absences: { name: string; from: number; until?: number }[] = [];
 
   /** Why the rules allowed this deletion, if they did. */
-  justify({ at, slot, collected, unused }: Deletion, pruneAfterMs: number): Justification | undefined {
+  justify({ at, slot, collected }: Deletion, pruneAfterMs: number): Justification | undefined {
     const name = primaryOf(slot);
     const absences = this.absences.filter((each) => each.name === name && each.from <= at);
     if (absences.some(({ until = Infinity }) => collected || at <= until)) return "primaryDeleted";
     const earlier = this.calls.filter((call) => call.name === name && call.at < at);
     const last = earlier.at(-1);
-    if (!last || collected) return undefined;
-    if (last.asked.has(slot)) return unused ? "neverUsed" : undefined;
+    if (!last || collected || last.asked.has(slot)) return undefined;
 
     const calls = earlier.filter(({ uid }) => uid === last.uid);
     const asks = ({ asked }: Call) => asked.has(slot);

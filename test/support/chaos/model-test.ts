@@ -26,7 +26,7 @@ import {
 
 /** Sets a test file up for random histories. The figures add up over all of its tests. */
 export function useModel(cluster: Cluster) {
-  const preciousDeletes = { edit: 0, pruneAfter: 0, consent: 0, primaryDeleted: 0, neverUsed: 0 };
+  const preciousDeletes = { edit: 0, pruneAfter: 0, consent: 0, primaryDeleted: 0 };
   const figures = {
     histories: 0,
     operations: 0,
