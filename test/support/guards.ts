@@ -70,6 +70,11 @@ export const guards: Guard[] = [
   ]),
 
   // The decision about a delete.
+  row("the wait of a Secret that is still read", "guard: a Secret that is applied only", [
+    deletion,
+    "«proof.stillRead»",
+    "false",
+  ]),
   row("the refusal of what is kept", "guard: what is kept outlives", [deletion, "«proof.keep»", "false"]),
   row("the delete on consent", "guard: what has changed since its call", [
     deletion,
@@ -87,7 +92,7 @@ export const guards: Guard[] = [
     "false",
   ]),
   row("the delete of what is replaceable", input, [deletion, "«!proof.precious»", "false"]),
-  row("the wait for consent", earlyReturn, [deletion, '«cause.type === "newCode"»', "false"]),
+  row("the wait for consent", earlyReturn, [deletion, 'if («cause.type === "newCode"»)', "false"]),
   row("the wait for pruneAfter", input, [deletion, "«now < cause.due»", "false"]),
   row("the refusal of ctx.delete", "guard: ctx.delete refuses", [
     engine("run/effects"),
@@ -96,6 +101,11 @@ export const guards: Guard[] = [
   ]),
 
   // Its cause.
+  row("the check for an input that changes after an edit", "guard: an input that goes missing", [
+    prune,
+    "«snapshot.record?.spec !== snapshot.spec»",
+    "true",
+  ]),
   row("an approval as a cause", approval, [prune, "if («approved» ||", "false"]),
   row("a throwaway control plane as a cause", "guard: on a throwaway", [
     prune,
@@ -133,6 +143,11 @@ export const guards: Guard[] = [
   row("the time in an approval", approval, ["shared/record/pending.ts", "«item.dropped?.at»", "0"]),
 
   // Work that nothing awaits.
+  row("the search for callbacks", "an edit deletes no database that the callback of a promise", [
+    calls,
+    "thorough: «edited» &&",
+    "false",
+  ]),
   row("the check for a call after the return", leftRunning, [calls, "if («scope.complete»)", "false"]),
   row("the check for an open call", "a scope that is not awaited", [calls, "if («left»)", "false"]),
   row("the wait for branches", leftRunning, [calls, "«this.#awaitBranches()»", "undefined"]),
