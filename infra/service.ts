@@ -1,8 +1,9 @@
+import { containStrayErrors, stopBlockingCode } from "../shared/engine/run/isolation.ts";
 import { connect, type Kube } from "../shared/kube/client.ts";
 import type { ClusterOptions } from "../shared/kube/connection.ts";
 import { tracingFromEnvironment } from "../shared/telemetry/environment.ts";
 import type { Instruments } from "../shared/telemetry/instruments.ts";
-import { createLogger, logDanglingRejections, type Logger } from "../shared/telemetry/log.ts";
+import { createLogger, type Logger } from "../shared/telemetry/log.ts";
 import type { Gauges } from "../shared/telemetry/metrics.ts";
 import { keepHeapSmall } from "./heap.ts";
 
@@ -71,7 +72,9 @@ export async function serve(
   const { role, host, metricsPort } = settings;
   keepHeapSmall();
   const log = createLogger();
-  logDanglingRejections(log);
+  containStrayErrors(log);
+  // The watchdog's thread takes 9 MB, and these two roles make no runs.
+  if (role !== "watcher" && role !== "webhook") stopBlockingCode(log);
   const tracing = await tracingFromEnvironment(`opless-${reconcilers[0]}-${role}`);
   const kube = await connect(settings, { headers: tracing.headers });
   let part = idle("It is starting.");

@@ -1,4 +1,5 @@
 // npm run soak: the built command on SQS, under steady churn, while every part is killed in turn.
+// etcd is restored once, and one object spins and one fights another controller throughout.
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
@@ -14,6 +15,7 @@ import { Gadget } from "./support/chaos/gadget.ts";
 import { Model, type Slot } from "./support/chaos/model.ts";
 import { startOpless } from "./support/process.ts";
 import { startSqs } from "./support/sqs.ts";
+import { Thing } from "./support/thing.ts";
 
 const defaults = { minutes: 15, objects: 2000, rate: 5, seed: 1 };
 const { values } = parseArgs({
@@ -32,7 +34,7 @@ const allowedGrowth = 1.15;
 const plane = await startControlPlane();
 const { kube } = plane;
 const namespace = "soak";
-await installCrds(kube, [Gadget]);
+await installCrds(kube, [Gadget, Thing]);
 await kube.create(Namespace, { metadata: { name: namespace } });
 await plane.startControllerManager();
 const targets = range(Math.ceil(objects / 40)).map((index) => `target${index}`);
@@ -41,7 +43,7 @@ const model = await Model.open(kube, namespace, targets, "opless-system");
 const port = await freePort();
 let sqs = await startSqs({ port });
 const queue = await sqs.createQueue("soak");
-const file = fileURLToPath(new URL("support/chaos/gadget.ts", import.meta.url));
+const file = fileURLToPath(new URL("support/chaos/soak-operator.ts", import.meta.url));
 const flags = ["--queue", queue, "--kubeconfig", plane.kubeconfigFor("operator"), "--resync", "off"];
 const start = (role: string) =>
   startOpless(["run", file, "--role", role, ...flags], {
@@ -68,7 +70,8 @@ const specs = fc.record({
   reads: rarely,
 });
 const moves = fc.record({ spec: specs, index: fc.nat(objects - 1), choice: fc.nat(199) });
-const numRuns = objects + Math.ceil(minutes * 60 * rate);
+const [lostMoves, movesAfterRestore] = [200, 10];
+const numRuns = objects + Math.ceil(minutes * 60 * rate) + lostMoves + movesAfterRestore;
 const plan = fc.sample(fc.noBias(moves), { seed, numRuns });
 
 async function play({ spec, index, choice }: (typeof plan)[number]): Promise<void> {
@@ -95,6 +98,24 @@ async function play({ spec, index, choice }: (typeof plan)[number]): Promise<voi
   }
 }
 
+const unruly = (name: string) => ({ name, namespace: "default" });
+await kube.create(Thing, { metadata: unruly("spinner"), spec: { how: "after-a-sleep" } });
+await kube.create(Thing, { metadata: unruly("fighter"), spec: { value: "ours" } });
+/** Each repair by the operator makes the rival's next patch a change, with a version of its own. */
+const rivalsVersions = new Set<string>();
+const fightBegan = Date.now();
+const rival = setInterval(() => {
+  kube.patch(ConfigMap, unruly("fighter"), { data: { value: "theirs" } }, { fieldManager: "rival" }).then(
+    ({ metadata }) => rivalsVersions.add(metadata.resourceVersion),
+    () => "The API server is down, or the ConfigMap is not there yet.",
+  );
+}, 200);
+
+async function reasonOf(name: string, type: string): Promise<string | undefined> {
+  const { status } = await kube.getExisting(Thing, unruly(name));
+  return status?.conditions?.find((condition) => condition.type === type)?.reason;
+}
+
 say(`Creating ${objects} objects.`);
 for (const index of range(objects).filter((each) => each % 50 === 0)) {
   const slot: Slot = `near/g${index}-a`;
@@ -102,7 +123,31 @@ for (const index of range(objects).filter((each) => each % 50 === 0)) {
   model.foreign.add(slot);
 }
 await pLimit(8).map(plan.splice(0, objects), (move, index) => play({ ...move, index }));
-const unready = await model.converged(120_000, 3000);
+const differences = await model.converged(120_000, 3000);
+
+/** Backs etcd up, plays moves that the restore then undoes, and a few after it. Returns how long those took. */
+async function restoreEtcd(): Promise<number> {
+  say("Restoring etcd.");
+  differences.push(...(await model.converged(120_000, 1000)));
+  const [gadgets, { input }] = [new Map(model.gadgets), model];
+  const restore = await plane.backUp();
+  // The cloud is not restored, so these moves keep off its disks.
+  for (const move of plan.splice(-lostMoves)) {
+    if (!gadgets.get(`g${move.index}`)?.disks.length)
+      await play({ ...move, spec: { ...move.spec, disks: [] } });
+  }
+  await sleep(2000);
+  await restore();
+  const restored = Date.now();
+  model.input = input;
+  model.gadgets.clear();
+  for (const [name, spec] of gadgets) model.gadgets.set(name, spec);
+  await plane.startControllerManager();
+  // This comes before the next kill, after which a deaf watcher would list again anyway.
+  for (const move of plan.splice(-movesAfterRestore)) await play(move);
+  differences.push(...(await model.converged(60_000, 1000)));
+  return Math.round((Date.now() - restored) / 1000);
+}
 
 const kills = { watcher: 0, worker: 0, queue: 0, "API server": 0 };
 const deaths: string[] = [];
@@ -126,7 +171,8 @@ async function sampleMemory(name: keyof typeof memory): Promise<void> {
   memory[name].push(Number(kilobytes) / 1024);
 }
 
-const began = Date.now();
+let began = Date.now();
+let secondsAfterRestore: number | undefined;
 const killEveryMs = Math.min(30_000, durationMs / 8);
 const victims = ["watcher", "worker", "queue", "API server", "watcher", "worker"] as const;
 let [operations, turn, sampledAt] = [0, 0, 0];
@@ -135,6 +181,11 @@ for (let elapsed = 0; elapsed < durationMs; elapsed = Date.now() - began) {
   if (move) await play(move).then(() => operations++);
   else await sleep(20);
   const late = elapsed > durationMs / 3;
+  if (late && secondsAfterRestore === undefined) {
+    const paused = Date.now();
+    secondsAfterRestore = await restoreEtcd();
+    began += Date.now() - paused;
+  }
   if (elapsed > (turn + 0.5) * killEveryMs) {
     const victim = victims[turn++ % victims.length]!;
     await kill(victim === "watcher" && late ? "worker" : victim);
@@ -147,8 +198,16 @@ for (let elapsed = 0; elapsed < durationMs; elapsed = Date.now() - began) {
 
 say("Waiting for the cluster to match the model.");
 const ended = Date.now();
-const differences = [...unready, ...(await model.converged(180_000, 3000))];
+differences.push(...(await model.converged(180_000, 3000)));
 const convergedSeconds = Math.round((Date.now() - ended) / 1000);
+clearInterval(rival);
+const unruliness = {
+  spinner: await reasonOf("spinner", "Ready"),
+  fighter: await reasonOf("fighter", "Unstable"),
+  repairsPerMinute: Math.round(rivalsVersions.size / ((Date.now() - fightBegan) / 60_000)),
+};
+const { spinner, fighter, repairsPerMinute } = unruliness;
+const contained = spinner === "Timeout" && fighter === "FieldContested" && repairsPerMinute < 30;
 for (const [name, part] of Object.entries(parts))
   if (!part.running) deaths.push(`${name}: ${lastWords(part)}`);
 const megabytes = Object.entries(memory).map(([name, samples]) => {
@@ -159,12 +218,15 @@ const megabytes = Object.entries(memory).map(([name, samples]) => {
   return [name, { first, middle, last, flat: last! <= middle! * allowedGrowth }] as const;
 });
 
-const passed = differences.length === 0 && deaths.length === 0 && megabytes.every(([, { flat }]) => flat);
+const passed =
+  differences.length === 0 && deaths.length === 0 && contained && megabytes.every(([, { flat }]) => flat);
 const figures = {
   ...settings,
   operations,
   kills,
+  secondsAfterRestore,
   convergedSeconds,
+  ...unruliness,
   residentMB: Object.fromEntries(megabytes),
 };
 console.log(JSON.stringify({ ...figures, deaths, differences: differences.slice(0, 20), passed }, null, 2));

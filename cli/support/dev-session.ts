@@ -4,6 +4,7 @@ import { startLocalCluster } from "../../infra/dev/local-cluster.ts";
 import { Saves } from "../../infra/dev/saves.ts";
 import { simulateWorkloads } from "../../infra/dev/workloads.ts";
 import { importFile, type Loaded, LoadError } from "../../infra/load.ts";
+import { containStrayErrors, stopBlockingCode } from "../../shared/engine/run/isolation.ts";
 import type { RunResult } from "../../shared/events/result.ts";
 import { Namespace } from "../../shared/kinds/index.ts";
 import { connect, type Kube } from "../../shared/kube/client.ts";
@@ -126,9 +127,8 @@ export async function develop(file: string, options: DevOptions, stopped: Promis
     say(`A local control plane is up at ${kube.server}. To reach it with ${shellWord(local.kubectl)}:`);
     process.stdout.write(`export KUBECONFIG=${shellWord(local.kubeconfig)}\n`);
   } else say(`Using the cluster at ${kube.server}`);
-  process
-    .on("unhandledRejection", (error) => sayError(error))
-    .on("uncaughtException", (error) => sayError(error));
+  containStrayErrors(log, sayError);
+  stopBlockingCode(log);
   await Promise.race([keepUp(), stopped]);
   stopSimulating?.();
   await operator.stop();

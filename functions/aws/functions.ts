@@ -1,11 +1,12 @@
 import type { Reconciler } from "../../shared/api/reconciler.ts";
 import type { CustomKind } from "../../shared/api/kind.ts";
 import { createHandler } from "../../shared/engine/run/handler.ts";
+import { containStrayErrors, stopBlockingCode } from "../../shared/engine/run/isolation.ts";
 import { Kube } from "../../shared/kube/client.ts";
 import { OplessError } from "../../shared/kube/errors.ts";
 import type { Ref } from "../../shared/kube/object.ts";
 import { tracingFromEnvironment } from "../../shared/telemetry/environment.ts";
-import { createLogger, logDanglingRejections } from "../../shared/telemetry/log.ts";
+import { createLogger } from "../../shared/telemetry/log.ts";
 import { type LambdaContext, reconcileLambda, type SqsEvent } from "../reconcile/lambda.ts";
 import { lambdaConnection } from "./cluster.ts";
 
@@ -30,6 +31,8 @@ function lazy<T>(make: () => Promise<T>): () => Promise<T> {
 /** The functions that a Lambda bundle exports. Each loads only what it needs. */
 export function lambdaFunctions({ name, reconcilers, kinds, resyncLease }: LambdaOperator) {
   const log = createLogger();
+  // Lambda gives a function more CPU while it starts, so the thread is cheapest now.
+  stopBlockingCode(log);
   const queueUrl = process.env.OPLESS_QUEUE_URL;
   const tracing = lazy(() => tracingFromEnvironment(name));
   const kube = lazy(async () => new Kube(await lambdaConnection(), { headers: (await tracing()).headers }));
@@ -45,14 +48,15 @@ export function lambdaFunctions({ name, reconcilers, kinds, resyncLease }: Lambd
     return (await import("../webhook/lambda.ts")).webhookLambda({ kinds, kube, log }, secret);
   });
 
-  // The runtime's own listener ends the process, and with it every other run of the batch.
-  const takeOverRejections = lazy(async () => {
+  // The runtime's own listeners end the process, and with it every other run of the batch.
+  const takeOverErrors = lazy(async () => {
     process.removeAllListeners("unhandledRejection");
-    logDanglingRejections(log);
+    process.removeAllListeners("uncaughtException");
+    containStrayErrors(log);
   });
 
   async function invocation<T>(work: () => Promise<T>): Promise<T> {
-    await takeOverRejections();
+    await takeOverErrors();
     return work().finally(async () => (await tracing()).flush());
   }
 

@@ -50,7 +50,8 @@ export function problemOf(error: unknown): Problem {
   const message = messageOf(error) || "An error with no message was thrown.";
   if (error instanceof Ending) {
     const state = error instanceof Waiting ? "waiting" : "failed";
-    return { state, reason: error.reason, message, code: error.code };
+    const stack = error.code === "timeout" ? (error.cause as Error | undefined)?.stack : undefined;
+    return { state, reason: error.reason, message, code: error.code, stack };
   }
   if (isTerminal(error)) return { state: "stalled", reason: error.reason, message, stack: error.stack };
   const stack = error instanceof Error && !(error instanceof OplessError) ? error.stack : undefined;

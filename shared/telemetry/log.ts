@@ -9,11 +9,3 @@ export function createLogger(
 ): Logger {
   return pino({ level, base: undefined, formatters: { level: (label) => ({ level: label }) } }, stream);
 }
-
-/** A promise that one object's run left dangling must not end the runs of all the others. */
-export function logDanglingRejections(log: Logger): void {
-  // Its message may hold a Secret's value.
-  process.on("unhandledRejection", (error) =>
-    log.error({ type: (error as Error)?.name }, "A promise was rejected and not awaited."),
-  );
-}

@@ -5,6 +5,7 @@ import type { External, ExternalCall } from "../../api/external.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { isMap } from "../../kube/json.ts";
 import type { Kind, Ref } from "../../kube/object.ts";
+import { separateTurn } from "../../kube/turns.ts";
 import { same } from "../../record/hash.ts";
 import { describeId, type Target } from "../../record/ids.ts";
 import { itemKey } from "../../record/record.ts";
@@ -55,6 +56,7 @@ function callerFor(run: Run, claim: Claim) {
   const get = async (kind: Kind, ref: Ref, options?: ReadOptions) =>
     getInput(run, run.outcome.root, kind, ref, options);
   return async <T>(doing: string, method: (call: ExternalCall<unknown>) => T): Promise<Awaited<T>> => {
+    await separateTurn();
     try {
       const { token: owner, state } = claim;
       return await method({ get: get as never, signal: run.signal, log: run.log(), owner, state });

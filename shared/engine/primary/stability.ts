@@ -1,4 +1,5 @@
 import { changedIds } from "../../events/result.ts";
+import { isCustomResource } from "../../kube/object.ts";
 import { describeId, objectId, parseId } from "../../record/ids.ts";
 import { extend, fullScore, hasEnded, type Suspicion, wasPatchedLast } from "../../record/rate-limit.ts";
 import { type Input, inputKey, type Streak } from "../../record/record.ts";
@@ -54,8 +55,8 @@ function changesSeen({ snapshot, inventory }: Run): Pick<Input, "id" | "own">[] 
     : [{ id: objectId(reconciler.for, primary.metadata) }, ...changed];
 }
 
-/** Built-in groups have no dot, or end in `.k8s.io`. Only a custom resource's status can be an operator's. */
-const isCustom = (id: string) => /\..+\.(?<!\.k8s\.)[^.]+$/.test(parseId(id).kindId);
+/** Only a custom resource's status can be an operator's answer to ours. */
+const isCustom = (id: string) => isCustomResource({ group: parseId(id).kindId.replace(/^[^.]*\.?/, "") });
 
 function suspicionOf(run: Run, writes: Write[], seen: ReturnType<typeof changesSeen>): Suspicion {
   const { trigger, record } = run.snapshot;

@@ -1,5 +1,6 @@
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import { messageOf, OplessError } from "../../kube/errors.ts";
+import { separateTurn } from "../../kube/turns.ts";
 import type { Run } from "../inventory/inventory.ts";
 import type { Scope } from "../outcome.ts";
 import { Failure } from "../problems.ts";
@@ -9,8 +10,6 @@ import { graceMs, type Supervisor } from "./supervise.ts";
 
 /** How long a function that has returned is given for the work that it has left running. */
 const branchPatienceMs = 1000;
-/** A loop of calls that need no request lets other work run this often. */
-const callsPerTurn = 100;
 /** A loop that meets the same error more often than this is slowed down or, after the run, suspended for good. */
 const [mostRepeats, repeatPauseMs] = [10, 100];
 
@@ -33,7 +32,6 @@ export class Calls {
   /** The open calls of each scope that do more than read. */
   readonly #writing = new Map<Scope, Set<Call>>();
   readonly #repeats = new Map<string, number>();
-  #count = 0;
   #closed?: { complete: boolean };
   #unawaited?: Failure;
 
@@ -71,15 +69,14 @@ export class Calls {
       try {
         run.signal.throwIfAborted();
         if (!admitted) throw new OplessError("This run has ended. Await every ctx call before returning.");
-        const value = await work(scope);
-        if (++this.#count % callsPerTurn === 0) await setImmediate();
-        return value;
+        return await work(scope);
       } catch (error) {
         if (!this.#closed) run.outcome.fail(scope, error);
         await this.#slowRepeats(error);
         throw error;
       } finally {
         this.#supervisor.progressed();
+        await separateTurn();
       }
     };
     return within({ run, scope }, () => {
@@ -114,6 +111,7 @@ export class Calls {
   async finish(describe: () => unknown): Promise<void> {
     const { outcome, signal } = this.#run;
     const body = async () => {
+      await separateTurn();
       await this.enter(outcome.root, describe);
       // A branch beside a failed one may be between two calls.
       if (!outcome.root.complete) await setImmediate();
@@ -183,11 +181,13 @@ export class Calls {
 
   /** Whether `work` ended before the run was stopped. If not, effects have until the deadline to settle. */
   async #untilStopped(work: Promise<void>, effects: () => Promise<void>): Promise<boolean> {
-    const { signal, deadline } = this.#supervisor;
+    const { signal } = this.#supervisor;
     const stopped = new Promise<void>((resolve) => signal.addEventListener("abort", () => resolve()));
     if (!signal.aborted) await Promise.race([work, stopped]);
     if (!signal.aborted) return true;
     work.catch(() => {});
+    // Stopping a run can bring its deadline forward.
+    const { deadline } = this.#supervisor;
     await Promise.race([effects(), sleep(Math.max(deadline - Date.now(), 0) + graceMs, 0, { ref: false })]);
     return false;
   }

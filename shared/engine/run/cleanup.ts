@@ -103,7 +103,7 @@ export async function cleanUp(execution: Execution): Promise<Problem | undefined
   // An incomplete run keeps the status fields, which are to stay while the cleanup lasts.
   outcome.root.interrupt();
   await recordDoubts(run);
-  report(run);
+  await report(execution);
   const problem = await commit(run, intents);
   if (!problem) await withdraw(run, intents.writer);
   return problem;

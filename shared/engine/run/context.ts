@@ -4,6 +4,7 @@ import { milliseconds } from "../../api/reconciler.ts";
 import { clusterId, type ClusterRef, parseClusterId } from "../../kube/clusters.ts";
 import { messageOf } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/object.ts";
+import { separateTurn } from "../../kube/turns.ts";
 import { credentialsNamespace } from "../../record/declarations.ts";
 import { digest } from "../../record/hash.ts";
 import { omitKeys } from "../../record/names.ts";
@@ -84,7 +85,9 @@ async function runAction(
   run.inventory.reserve(done.length + 3);
   if (!snapshot.record?.actions?.includes(done)) {
     await intents.finalizer();
-    await cluster.perform(async () => within({ run, scope, action: key }, () => step(signal)));
+    await cluster.perform(() =>
+      separateTurn().then(() => within({ run, scope, action: key }, () => step(signal))),
+    );
     cluster.changed("run", `action ${key}`);
   }
   outcome.actionDone(done);
@@ -195,7 +198,7 @@ export function contextOf(execution: Execution): Context {
 }
 
 /** Calls the author's `report`, once all else that the run does has been done. */
-export function report(run: Run): void {
+export async function report({ run, calls }: Execution): Promise<void> {
   const { snapshot, outcome } = run;
   if (!snapshot.reconciler.report) return;
   const problemIn = (cluster: string | undefined) => {
@@ -212,10 +215,13 @@ export function report(run: Run): void {
     const scope = scopes.get(id);
     return name ? [{ name, leaving: !scope, value: scope?.returned?.value, problem: problemIn(id) }] : [];
   });
-  try {
-    const ctx = { status: setStatus.bind(undefined, run), condition: setCondition.bind(undefined, run) };
-    snapshot.reconciler.report({ problem: problemIn(undefined), clusters }, ctx as Context);
-  } catch (error) {
-    outcome.fail(outcome.root, error);
-  }
+  const ctx = { status: setStatus.bind(undefined, run), condition: setCondition.bind(undefined, run) };
+  await calls.settle(async () => {
+    await separateTurn();
+    try {
+      snapshot.reconciler.report?.({ problem: problemIn(undefined), clusters }, ctx as Context);
+    } catch (error) {
+      outcome.fail(outcome.root, error);
+    }
+  });
 }

@@ -26,6 +26,8 @@ import { cleanUp, letGo } from "./cleanup.ts";
 import { authorsCopy, contextOf, report } from "./context.ts";
 import { type Execution, itemTypes } from "./effects.ts";
 import { handledByNewer, hold } from "./gate.ts";
+import { onBehalfOf } from "./isolation.ts";
+import { quarantinedUntil } from "./quarantine.ts";
 import { type Supervision, Supervisor } from "./supervise.ts";
 import { formerSnapshot, takeOver } from "./takeover.ts";
 
@@ -110,6 +112,11 @@ async function execute(execution: Execution, supervisor: Supervisor): Promise<En
   if (work === "deleting") return { outcome: "skipped", reason: "Deleting" };
   if (work === "notSelected") return { outcome: "skipped", reason: "NotSelected", code: work };
 
+  const until = quarantinedUntil(snapshot);
+  if (until) {
+    const message = `The function blocked the process. It is tried again after ${new Date(until).toISOString()}, or when the object is edited.`;
+    return { outcome: "failed", reason: "Timeout", message };
+  }
   const former = formerSnapshot(snapshot);
   const newer = handledByNewer(snapshot) ?? (former && handledByNewer(former));
   if (newer) {
@@ -146,7 +153,7 @@ async function execute(execution: Execution, supervisor: Supervisor): Promise<En
   if (!run.signal.aborted) await calls.settle(() => prune(run, itemTypes));
   await intents.announcePending();
   await recordDoubts(run);
-  report(run);
+  await report(execution);
   return endingOf(await commit(run, intents, { unversioned: unknown !== undefined }), "ready");
 }
 
@@ -174,9 +181,11 @@ export async function reconcile(
     reconcile(snapshotOf(reconciler, { ...trigger, hint: undefined }, latest), environment, supervision);
   let ending: Ending;
   let next: Awaited<ReturnType<typeof again>> | undefined;
-  supervisor.start();
   try {
-    const first = await execute(execution, supervisor);
+    const first = await Promise.race([
+      supervisor.start(),
+      onBehalfOf(run, supervisor, () => execute(execution, supervisor)),
+    ]);
     ending = first === "again" ? (next = await again(writer.latest)).result : first;
   } catch (error) {
     if (!(error instanceof PrimaryGone)) throw error;

@@ -5,6 +5,7 @@ import { signatureOf } from "../../record/content.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { Failure, Waiting } from "../problems.ts";
 import type { Snapshot } from "../snapshot.ts";
+import { blockingLimitOf, noteBlocked } from "./quarantine.ts";
 
 export interface Supervision extends HandleOptions {
   /** Reads the primary again. With it, a run that is stuck is stopped when its primary changes. */
@@ -18,11 +19,14 @@ const stallMs = 1000;
 const reserveMs = graceMs + 2000;
 /** Waiting for another cluster counts as stuck after this long, so that it keeps no slot from others. */
 const remotePatienceMs = 3000;
+/** A run that has not ended this long after its deadline never will. */
+const abandonMs = 30_000;
 
-/** Stops a run at its deadline, at its caller's wish, or when it is stuck and its primary has changed. */
+/**
+ * Stops a run at its deadline, at its caller's wish, when it is stuck and its primary has changed, and when
+ * its code blocks the process or throws where nothing can catch it.
+ */
 export class Supervisor {
-  /** When the run is stopped, in epoch milliseconds. */
-  readonly deadline: number;
   readonly #stop = new AbortController();
   readonly signal: AbortSignal = this.#stop.signal;
   readonly #snapshot: Snapshot;
@@ -31,7 +35,9 @@ export class Supervisor {
   readonly #timers = new Set<NodeJS.Timeout>();
   readonly #interrupt = () =>
     this.#stop.abort(new Failure("Interrupted", "The run was interrupted, and will be repeated."));
+  #deadline: number;
   #lastCall: number;
+  #blockedAt?: Error;
   #stalls = 0;
   #ended = false;
 
@@ -39,16 +45,50 @@ export class Supervisor {
     const { startedAt, reconciler } = snapshot;
     const left = (options.deadline ?? Infinity) - startedAt;
     [this.#snapshot, this.#cluster, this.#options, this.#lastCall] = [snapshot, cluster, options, startedAt];
-    this.deadline = startedAt + Math.min(reconciler.timeoutMs, Math.max(left - reserveMs, left / 2));
+    this.#deadline = startedAt + Math.min(reconciler.timeoutMs, Math.max(left - reserveMs, left / 2));
     setMaxListeners(0, this.signal);
   }
 
-  start(): void {
+  /** When the run is stopped, in epoch milliseconds. Code that outlives the run has no deadline. */
+  get deadline(): number {
+    return this.#ended ? Infinity : this.#deadline;
+  }
+
+  get blockingLimitMs(): number {
+    return blockingLimitOf(this.#snapshot);
+  }
+
+  /** Watches over the run. The promise only rejects: code that the watchdog ends can take a run's end with it. */
+  start(): Promise<never> {
     const { signal, readPrimary } = this.#options;
     this.#after(this.deadline - Date.now(), () => this.#timeOut());
     if (readPrimary) this.#after(stallMs, () => this.#checkProgress());
     if (signal?.aborted) this.#interrupt();
     signal?.addEventListener("abort", this.#interrupt);
+    return new Promise((_, reject) =>
+      this.#after(this.deadline - Date.now() + abandonMs, () => {
+        this.#cluster.cutOff(this.signal.reason);
+        reject(this.signal.reason);
+      }),
+    );
+  }
+
+  /** The watchdog has ended code of this run's. Returns whether the run can still report that. */
+  blocked(where: Error): boolean {
+    if (where === this.#blockedAt) return true;
+    this.#blockedAt = where;
+    noteBlocked(this.#snapshot);
+    const message = `The function blocked the process, and was ended. Look for a loop that never waits for a timer or a request. The log has the line.`;
+    return this.fail(new Failure("Timeout", message, { code: "timeout", cause: where }));
+  }
+
+  /** Stops the run at once with this error. Returns false if it has already been stopped or has ended. */
+  fail(error: unknown): boolean {
+    if (this.#ended || this.signal.aborted) return false;
+    this.#deadline = Date.now();
+    this.#cluster.cutOff(error);
+    this.#stop.abort(error);
+    return true;
   }
 
   /** One of the function's calls has ended. */

@@ -1,0 +1,4 @@
+import unruly from "../../fixtures/unruly.ts";
+import gadget from "./gadget.ts";
+
+export default [gadget, unruly];
