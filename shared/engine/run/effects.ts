@@ -91,7 +91,6 @@ export function apply(
       let applied: Applied;
       try {
         applied = await dependents.ensure(run, desired).catch(noteRefusal(run, { id: target.id }));
-        applied = await dependents.ensure(run, desired);
         inventory.settle(
           placed(
             { ...applied.item, tested: undefined, guarded: (desired.precious && !desired.keep) || undefined },

@@ -51,7 +51,7 @@ describe("pruning", () => {
     await setThing(t, { do: "apply" });
     await setThing(t, { do: "throw" }, "ReconcileError");
     await setThing(t, { do: "read" }, "RequestFailed");
-    await setThing(t, { do: "forget to await" }, "NotAwaited");
+    await setThing(t, { do: "forget to await" }, "Invalid");
     t.expect(await t.names(ConfigMap)).toEqual(["it"]);
     await setThing(t, {});
     t.expect(await t.names(ConfigMap)).toEqual([]);
