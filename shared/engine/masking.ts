@@ -7,6 +7,10 @@ import { limits } from "./limits.ts";
 /** Shorter values would mask ordinary words. */
 const shortest = 5;
 
+/** The error of `JSON.parse` quotes a few letters of its input, which is too little to be known for a secret. */
+const notJson = " is not valid JSON";
+const jsonExcerpt = /(?<=Unexpected token )'[^]', [^]{0,60}?"(\.\.\.)?(?= is not valid JSON)/g;
+
 const spellingsOf = (value: string) => [
   value.trim(),
   Buffer.from(value).toString("base64"),
@@ -45,8 +49,9 @@ export class Masker {
   }
 
   /** One pass over the text, however many values there are. */
-  hide(text: string): string {
-    if (this.#values.size === 0) return text;
+  hide(whole: string): string {
+    if (this.#values.size === 0) return whole;
+    const text = whole.includes(notJson) ? whole.replace(jsonExcerpt, masked) : whole;
     for (const value of this.#fresh.splice(0)) this.#index(value);
     let [result, hiddenTo] = ["", 0];
     for (let at = 0; at + shortest <= text.length; at++) {

@@ -37,7 +37,8 @@ class DryCluster extends Cluster {
     const both = sides?.();
     if (!both || !target) return both;
     const { show } = contentRules(target.kind);
-    return { before: show(hideInlined(both.before, both.after)), after: show(both.after, both.before) };
+    const before = hideInlined(both.before, both.after, (text) => this.masker.hide(text) !== text);
+    return { before: show(before), after: show(both.after, both.before) };
   }
 }
 

@@ -22,12 +22,18 @@ function addsReference(before: unknown, after: unknown): boolean {
   });
 }
 
-/** The earlier side of a change, without the text that it drops for a Secret, or under a password's name. */
-export function hideInlined(before: unknown, after: unknown): unknown {
+/** The earlier side of a change, without the text that it drops for a Secret, under a password's name, or for a secret value. */
+export function hideInlined(
+  before: unknown,
+  after: unknown,
+  holdsSecret: (text: string) => boolean,
+): unknown {
   function hide(old: unknown, next: unknown, suspect: boolean): unknown {
     if (typeof old === "string") {
       const dropped = next === undefined || (next !== old && String(next).includes("$("));
-      return suspect && dropped ? masked : old;
+      // After a rotation, the run has read only the new value.
+      const rotated = typeof next === "string" && next !== old && holdsSecret(next);
+      return (suspect && dropped) || rotated ? masked : old;
     }
     if (Array.isArray(old)) return old.map((item) => hide(item, counterpart(next, "", item), suspect));
     if (!isMap(old)) return old;

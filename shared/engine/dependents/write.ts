@@ -3,7 +3,7 @@ import type { Body, DeleteOptions, JsonPatchOperation } from "../../kube/client.
 import { unchangedSince } from "../../kube/conflicts.ts";
 import { hasCode } from "../../kube/errors.ts";
 import type { AnyObject, KubeObject, ObjectMeta } from "../../kube/object.ts";
-import { splitPath } from "../../kube/paths.ts";
+import { splitPath, valueAt } from "../../kube/paths.ts";
 import { describeId, type Target } from "../../record/ids.ts";
 import { appliedEntry, readMark } from "../../record/mark.ts";
 import type { Sides } from "../cluster/cluster.ts";
@@ -163,6 +163,11 @@ export async function deleteVersion(
 /** Deletes an object so that it can be made anew, once the server has shown that it would accept the new one. */
 export async function deleteToRecreate(run: Run, desired: Desired, live: KubeObject, stamp: string) {
   const { target, options, content } = desired;
+  const policy = "spec.persistentVolumeClaimRetentionPolicy.whenDeleted";
+  if (options.recreate !== "orphan" && valueAt(live, policy) === "Delete") {
+    const message = `Recreating ${describeId(target.id)} would delete its volume claims, as ${policy} is Delete. Use recreate: "orphan", or set that to Retain first.`;
+    throw new TerminalError(message, { reason: "WouldErase" });
+  }
   await checkRecreation(run, target, live, desired.body(content, stamp));
   const propagationPolicy = options.recreate === "orphan" ? "Orphan" : "Background";
   const proof = { precious: true, remove: () => deleteVersion(run, target, live, { propagationPolicy }) };

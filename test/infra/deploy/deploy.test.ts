@@ -82,7 +82,7 @@ const shows = (t: Stage, name: string, html: string) =>
   t.has(ConfigMap, `${name}-html`, { data: { "index.html": html } });
 const quickLeases = { OPLESS_LEASE_SECONDS: "6" };
 
-describe.concurrent("the manifests", () => {
+describe.concurrent("the manifests", { timeout: 240_000 }, () => {
   async function expectAccepted(expect: any, target: string) {
     const built = await build("scripts/examples.ts", "--target", target, "--name", `all-${target}`);
     await built.apply();

@@ -659,3 +659,16 @@ scene("an apply inside an action is refused", async (t) => {
   );
   t.expect([result.reason, await t.names(Secret)]).toEqual(["InsideAction", []]);
 });
+
+scene("recreate does not delete a StatefulSet whose claims would go with it", async (t) => {
+  const policy = { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Delete" } };
+  const operator = release("1", (spec, ctx) =>
+    ctx.apply(StatefulSet, workload({}, { ...policy, ...spec }), { recreate: true }),
+  );
+  await t.create(Thing, "it", { spec: { serviceName: "a" } });
+  await runOnce(t, operator);
+  const before = await t.get(StatefulSet, "it");
+  await t.edit(Thing, "it", { spec: { serviceName: "b" } });
+  t.expect((await runOnce(t, operator)).reason).toBe("WouldErase");
+  t.expect(await t.get(StatefulSet, "it")).toEqual(before);
+});
