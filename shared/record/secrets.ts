@@ -52,6 +52,9 @@ const secret: ContentRules = {
   mistakeIn(content) {
     const field = ["data", "stringData"].find((each) => content[each] != null && !isMap(content[each]));
     if (field) return `${field} is not a map. Give each value a key.`;
+    const [nested] =
+      Object.entries(content.stringData ?? {}).find(([, value]) => value instanceof Object) ?? [];
+    if (nested) return `stringData.${nested} is not text. Use JSON.stringify, or give each value a key.`;
     const isEncoded = (value: unknown) => typeof value === "string" && isBase64(value.replace(/[\r\n]/g, ""));
     const [key] =
       Object.entries(dataOf(content)).find(([, value]) => value !== null && !isEncoded(value)) ?? [];

@@ -64,6 +64,14 @@ const loops: Record<string, Loop> = {
     },
     message: /status.conditions\[Peered\], after a change of Thing \S+other/,
   },
+  "a counter in two primaries that read each other's dependent": {
+    setUp: (t) => t.create(Thing, "other", { spec: { peer: "it" } }),
+    async reconcile({ peer = "other" }, ctx) {
+      const theirs = await ctx.get(ConfigMap, { name: peer });
+      await ctx.apply(ConfigMap, { data: { count: `${Number(theirs?.data?.count ?? 0) + 1}` } });
+    },
+    message: /different content in ConfigMap \S+it.*after a change of ConfigMap \S+other/,
+  },
   "the time in a patch whose target is read": {
     setUp: (t) => t.create(ConfigMap, "target"),
     async reconcile(_spec, ctx) {

@@ -1,5 +1,7 @@
+import { Secret } from "opless/kinds";
 import { expect, test } from "vitest";
 import { hideInlined } from "../../../shared/engine/cluster/inlined.ts";
+import { contentOf } from "../../../shared/engine/dependents/content.ts";
 import { Masker } from "../../../shared/engine/masking.ts";
 
 function knowing(value: string) {
@@ -31,4 +33,10 @@ test("a plan does not show the value that a rotated secret replaces", () => {
     env: [{ name: "DSN", value: "***" }],
     port: "0",
   });
+});
+
+test("a nested value in stringData is refused, and not stored as [object Object]", () => {
+  expect(() => contentOf(Secret, { stringData: { login: { password: "x" } } }, "Secret a")).toThrow(
+    "stringData.login is not text",
+  );
 });

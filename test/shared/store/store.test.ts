@@ -452,7 +452,9 @@ describe("a watcher", () => {
       await add("later");
       await expect.poll(copy.objects).toEqual(await direct.list().toArray());
       expect(copy.seen.slice(4).sort()).toEqual([...difference, "ADDED later"].sort());
-      expect(errors.includes(410)).toBe(how === "compacted away");
+      // A watch that finds the server unreachable lists again, and so may never meet the compaction.
+      if (how === "compacted away") expect(errors).not.toEqual([]);
+      else expect(errors).not.toContain(410);
       stop.abort();
       await copy.ended;
     },
