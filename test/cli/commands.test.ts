@@ -21,7 +21,7 @@ const staged = stagedOn(cluster);
 beforeAll(() => installCrds(cluster.kube, [Shop]));
 
 const file = "test/fixtures/shop.ts";
-const shop = importFile(file);
+const { default: shop } = (await importFile(file)).module;
 const bugLine =
   readFileSync(file, "utf8")
     .split("\n")
@@ -41,7 +41,7 @@ const opless = (t: Stage, ...args: string[]) =>
 async function settled(t: Stage, features: string[] = [], name = "a") {
   await t.create(Shop, name, { spec: { title: "one", features } });
   // As the commands load it, so that it is the same revision.
-  await (await t.manual((await shop).module.default, { namespace: undefined })).invoke(t.ref(name));
+  await (await t.manual(shop, { namespace: undefined })).invoke(t.ref(name));
 }
 
 describe.concurrent("render", () => {
