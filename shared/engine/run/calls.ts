@@ -120,6 +120,8 @@ export class Calls {
       await this.#drain();
     };
     this.#branches.start();
+    // The branches of a stopped run end with its own reason, which the run reports already.
+    signal.addEventListener("abort", () => void this.#branches.ended(false, () => {}));
     // What a stopped function would have asked for next is unknown, so nothing may be pruned.
     if (!(await this.#untilStopped(body(), () => this.#drain()))) outcome.failAll(signal.reason);
     this.#closed = { complete: outcome.complete };
